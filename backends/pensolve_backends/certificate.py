@@ -1,0 +1,143 @@
+"""The one judge of every solution. From a backend it takes only coefficients and multipliers."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats, Mask
+from pensolve_backends.compiled import kernel
+from pensolve_backends.coordinate import Description, around, value_and_strength
+from pensolve_backends.layout import Pieces
+from pensolve_backends.problem import Duals, Problem
+from pensolve_backends.threads import blocks, for_each
+
+# The promise: the objective's excess as a share of the null loss; a condition's error as a share of the
+# feature's L1 strength or, where it has none, of the null model's largest gradient.
+OBJECTIVE_TOLERANCE = 1e-7
+L1_TOLERANCE = 1e-4
+GRADIENT_TOLERANCE = 1e-6
+# How far a linear row or a ball may be from its end, as a share of the sum of its terms.
+CONSTRAINT_TOLERANCE = 1e-12
+# A few hundred roundings: no gradient is known better than this share of the numbers summed in it.
+ROUNDING = 1e-13
+# The least curvature that a Gram matrix of unit columns can tell from 0.
+LEAST_CURVATURE = 1e-14
+# The most coefficients whose Newton decrement is affordable at every point. In a larger model, those with
+# an L1 strength answer to the conditions alone.
+LARGEST_FACE = 1000
+BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """For each point: the objective in solver units, and two errors as shares of what is allowed.
+
+    `conditions` is the worst optimality condition; `excess` estimates the objective's distance from the optimum.
+    """
+
+    objective: Floats
+    conditions: Floats
+    excess: Floats
+
+    @property
+    def passed(self) -> Mask:
+        return (self.conditions <= 1) & (self.excess <= 1)
+
+
+class _Totals(NamedTuple):
+    penalty: Floats
+    conditions: Floats
+    excess: Floats
+
+
+@np.errstate(invalid="ignore", over="ignore")  # a wild solution must fail quietly
+def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
+    """Check every point of a solution against its problem."""
+    prices = np.maximum(duals.balls, 0)
+    priced = problem.priced(prices)
+    loss, pieces = problem.loss, priced.layout.pieces
+    values, gradients = loss.evaluate(coef)
+    feasible = np.isfinite(values)
+    magnitude = 1 + np.abs(coef).sum(axis=1)
+    totals = _Totals(*np.zeros((3, len(coef))))
+
+    if (coupling := priced.layout.coupling) is not None:
+        rows, slack = coef @ coupling.T, CONSTRAINT_TOLERANCE * (np.abs(coef) @ abs(coupling).T)
+        below, at, above = (Description.of(pieces, rows + way * slack, coordinate=problem.size) for way in (-1, 0, 1))
+        feasible &= np.all((below.left < np.inf) & (above.right > -np.inf), axis=1)
+        multipliers = np.clip(duals.rows, below.left, above.right)
+        gradients += multipliers @ coupling
+        magnitude += np.abs(multipliers).max(axis=1)
+        values += at.value.sum(axis=1)
+
+    free_at_zero = not (pieces.target.any() or pieces.constant.any())
+    allowed = GRADIENT_TOLERANCE * loss.null_gradient
+    for_each(
+        lambda at: _measure(pieces, at.start, at.stop, coef, gradients, magnitude, allowed, free_at_zero, totals),
+        blocks(len(coef), BLOCK_CELLS // problem.size),
+    )
+    objective, unused = values + totals.penalty, np.zeros(len(coef))
+    for ball, price in zip(problem.balls, prices.T, strict=True):
+        measure = ball.measure(coef)
+        feasible &= measure <= ball.radius * (1 + CONSTRAINT_TOLERANCE)
+        objective -= price * measure
+        unused += price * np.maximum(ball.radius - measure, 0)
+
+    budget = OBJECTIVE_TOLERANCE * loss.null_loss + ROUNDING * np.abs(objective)
+    conditions = np.where(feasible, totals.conditions, np.inf)
+    for point in np.flatnonzero((conditions <= 1) & (totals.excess + unused > budget)):
+        totals.excess[point] = _decrement(priced, int(point), coef[point], gradients[point])
+    return Verdict(objective, conditions, (totals.excess + unused) / budget)
+
+
+@kernel
+def _measure(
+    pieces: Pieces,
+    start: int,
+    stop: int,
+    coef: Floats,
+    gradients: Floats,
+    magnitude: Floats,
+    allowed: Floats,
+    free_at_zero: bool,
+    totals: _Totals,
+) -> None:
+    """Replace each gradient by the objective's smallest subgradient, and add up what that shows.
+
+    The excess found here is the Newton decrement at its worst, with the loss given only the least curvature.
+    """
+    for point in range(start, stop):
+        values, errors = coef[point], gradients[point]
+        penalty = worst = excess = 0.0
+        for j in range(len(values)):
+            x, gradient = values[j], errors[j]
+            slopes = around(pieces, point, j, x)
+            low, high = gradient + slopes.left, gradient + slopes.right
+            errors[j] = error = 0.0 if low <= 0 <= high else low if low > 0 else high
+            if error == 0 and x == 0 and free_at_zero:
+                continue
+            value, strength = value_and_strength(pieces, point, j, x)
+            curvature = slopes.left_curvature if error > 0 else slopes.right_curvature
+            noise = ROUNDING * (magnitude[point] + abs(gradient) + curvature * abs(x))
+            share = abs(error) / max(noise, L1_TOLERANCE * strength if strength else allowed[j])
+            worst = max(worst, share) if share < np.inf else np.inf
+            excess += error * error / (2 * (curvature + LEAST_CURVATURE))
+            penalty += value
+        totals.penalty[point], totals.conditions[point], totals.excess[point] = penalty, worst, excess
+
+
+def _decrement(problem: Problem, point: int, coef: Floats, errors: Floats) -> float:
+    """Return what a Newton step would gain. A small gradient can hide a large gain where columns are nearly equal."""
+    penalty = Description.of(problem.layout.pieces, coef[None], point=point)
+    movable = (errors != 0) | (penalty.left[0] == penalty.right[0])
+    if movable.sum() > LARGEST_FACE:
+        movable &= penalty.strength[0] == 0
+    columns = np.flatnonzero(movable)
+    errors, curvature = errors[columns], penalty.curvature[0, columns]
+    if len(columns) > LARGEST_FACE:
+        return float(np.sum(errors**2 / (curvature + LEAST_CURVATURE)) / 2)
+    hessian = problem.loss.hessian(coef, columns) + np.diag(curvature)
+    scale = 1 / np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
+    curvatures, directions = np.linalg.eigh(hessian * np.outer(scale, scale))
+    return float(np.sum(((scale * errors) @ directions) ** 2 / np.maximum(curvatures, LEAST_CURVATURE)) / 2)

@@ -1,0 +1,47 @@
+"""How kernels are compiled: once, cached on disk, and with a word to the user while it lasts."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would erase the infinities that mark a domain's ends. Kernels get their workspace from the
+# caller, so reference counting (_nrt) is off: it would otherwise dominate calls that pass tuples of arrays.
+OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    try:
+        return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        return cast(Function, numba.njit(**OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call. It is cached as part of each of them."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a subroutine so short and so hot that a call would cost more than its body."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function))
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.given and compilation.data["dispatcher"].__module__.startswith(__package__):
+            self.given = True
+            logging.getLogger("pensolve").warning("pensolve is compiling its solver, which it does once per install.")
+
+    def on_end(self, compilation: Any) -> None:
+        """Numba requires this method."""
+
+
+event.register("numba:compile", _Notice())

@@ -1,0 +1,154 @@
+"""The penalty on one coordinate: its slopes, its value, and the exact step along it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats
+from pensolve_backends.compiled import inlined, kernel, subroutine
+from pensolve_backends.layout import Pieces
+
+# A parabola so steep that only the infinite slopes outside a domain can move a coordinate against it.
+STAY_CLOSE = 1e250
+
+
+class Around(NamedTuple):
+    """A penalty's slope and curvature on each side of a value, and the nearest corners strictly on each side."""
+
+    left: float
+    right: float
+    left_curvature: float
+    right_curvature: float
+    below: float
+    above: float
+    on_corner: bool
+
+
+@inlined
+def around(pieces: Pieces, point: int, coordinate: int, x: float) -> Around:
+    left = right = left_curvature = right_curvature = 0.0
+    below, above, on_corner = -np.inf, np.inf, False
+    # Unsigned indices spare each lookup its test for counting from the end.
+    at, j = np.uint64(point), np.uint64(coordinate)
+    for entry in range(np.uint64(pieces.first[j]), np.uint64(pieces.first[j + np.uint64(1)])):
+        table, scale, target = np.uint64(pieces.table[entry]), pieces.scale[entry], pieces.target[entry]
+        before = after = np.uint64(0)
+        for knot in range(pieces.knots.shape[2]):
+            corner = target + pieces.knots[at, table, knot] / scale
+            if corner > x:
+                above = min(above, corner)
+                break
+            after += np.uint64(1)
+            if corner < x:
+                before, below = after, max(below, corner)
+            else:
+                on_corner = True
+        z, weight = scale * (x - target), pieces.weight[entry] * scale
+        left += weight * (pieces.slope[at, table, before] + pieces.curvature[at, table, before] * z)
+        right += weight * (pieces.slope[at, table, after] + pieces.curvature[at, table, after] * z)
+        left_curvature += weight * scale * pieces.curvature[at, table, before]
+        right_curvature += weight * scale * pieces.curvature[at, table, after]
+    return Around(left, right, left_curvature, right_curvature, below, above, on_corner)
+
+
+@subroutine
+def value_and_strength(pieces: Pieces, point: int, coordinate: int, x: float) -> tuple[float, float]:
+    """Return the penalty's value, not counting its domain, and its L1 strength: its least slope away from a target."""
+    value = strength = 0.0
+    for entry in range(pieces.first[coordinate], pieces.first[coordinate + 1]):
+        table, scale = pieces.table[entry], pieces.scale[entry]
+        knots, slopes = pieces.knots[point, table], pieces.slope[point, table]
+        z, piece = scale * (x - pieces.target[entry]), 0
+        for knot in range(len(knots)):
+            piece += knots[knot] < z
+            if knots[knot] == 0 and 0 < min(-slopes[knot], slopes[knot + 1]) < np.inf:
+                strength += pieces.weight[entry] * scale * min(-slopes[knot], slopes[knot + 1])
+        if slopes[piece] == -np.inf and z >= knots[piece]:
+            piece += 1
+        if abs(slopes[piece]) < np.inf:
+            slope = slopes[piece] + pieces.curvature[point, table, piece] * z / 2
+            value += pieces.weight[entry] * (pieces.constant[point, table, piece] + slope * z)
+    return value, strength
+
+
+@inlined
+def pull(penalty: Around, gradient: float) -> float:
+    """Return how fast the objective falls in the better direction: at most 0 if the coordinate is optimal."""
+    return max(-gradient - penalty.right, gradient + penalty.left)
+
+
+@inlined
+def minimize(pieces: Pieces, point: int, coordinate: int, x: float, gradient: float, curvature: float) -> float:
+    """Return the minimizer of the penalty plus a parabola with this gradient and curvature at x."""
+    rising = falling = False
+    while True:
+        penalty = around(pieces, point, coordinate, x)
+        if gradient + penalty.right < 0 and not falling:
+            rising, corner = True, penalty.above
+            best = x - (gradient + penalty.right) / (curvature + penalty.right_curvature)
+        elif gradient + penalty.left > 0 and not rising:
+            falling, corner = True, penalty.below
+            best = x - (gradient + penalty.left) / (curvature + penalty.left_curvature)
+        else:
+            return x
+        if penalty.below < best < penalty.above:
+            return best
+        if not abs(corner) < np.inf:
+            return x
+        gradient += curvature * (corner - x)
+        x = corner
+
+
+@kernel
+def settle(pieces: Pieces, coef: Floats, reach: Floats) -> None:
+    """Move each point's coordinates into their domains, and onto any corner (or 0) within that point's `reach`."""
+    for point in range(len(coef)):
+        for j in range(coef.shape[1]):
+            x = coef[point, j]
+            penalty = around(pieces, point, j, x)
+            if penalty.right == -np.inf or penalty.left == np.inf:
+                coef[point, j] = minimize(pieces, point, j, x, 0.0, STAY_CLOSE)
+            elif not penalty.on_corner:
+                coef[point, j] = nearby_corner(penalty.below, penalty.above, x, reach[point])
+
+
+@kernel
+def rest(pieces: Pieces, coef: Floats) -> None:
+    """Move the coordinates to the nearest minimizer of the first point's penalty alone."""
+    for j in range(len(coef)):
+        coef[j] = minimize(pieces, 0, j, coef[j], 0.0, 0.0)
+
+
+@inlined
+def nearby_corner(below: float, above: float, x: float, reach: float) -> float:
+    """Return the corner, or else the 0, that lies within reach of x; or x itself."""
+    if min(x - below, above - x) <= reach:
+        return below if x - below < above - x else above
+    return 0.0 if abs(x) <= reach else x
+
+
+@kernel
+def describe(pieces: Pieces, start: int, first: int, values: Floats, table: Floats) -> None:
+    """Fill `table[:, t, j]` for coordinate `first + j` at point `start + t`; see `Description`."""
+    for t in range(len(values)):
+        for j in range(values.shape[1]):
+            penalty = around(pieces, start + t, first + j, values[t, j])
+            table[0, t, j], table[1, t, j] = penalty.left, penalty.right
+            table[2, t, j] = min(penalty.left_curvature, penalty.right_curvature)
+            table[3, t, j], table[4, t, j] = value_and_strength(pieces, start + t, first + j, values[t, j])
+
+
+class Description(NamedTuple):
+    """The penalty at some values of consecutive coordinates; each field is points × coordinates."""
+
+    left: Floats
+    right: Floats
+    curvature: Floats
+    value: Floats
+    strength: Floats
+
+    @staticmethod
+    def of(pieces: Pieces, values: Floats, *, point: int = 0, coordinate: int = 0) -> "Description":
+        table = np.empty((5, *values.shape))
+        describe(pieces, point, coordinate, np.ascontiguousarray(values), table)
+        return Description(*table)

@@ -1,0 +1,1 @@
+"""Backends that hand the problem to another library's solver."""

@@ -1,0 +1,137 @@
+"""CVXPY: one parametrized problem, compiled once per path, for any installed solver."""
+
+import threading
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats
+from pensolve_backends.external.lifting import Lifted, lift
+from pensolve_backends.problem import Problem, Solution
+from pensolve_backends.terms import Ball, Term
+
+# CVXPY compiles with global state, and warning filters are global too, so folds take turns.
+_turn = threading.Lock()
+
+
+class ConvexProgram:
+    """The terms of a path in CVXPY. Each number that changes along it is one parameter, which keeps it DPP."""
+
+    def __init__(self, terms: tuple[Term, ...], coef: Any) -> None:
+        import cvxpy
+
+        self._cp, self._coef = cvxpy, coef
+        self._parameters: list[tuple[Any, Floats]] = []
+        self.costs: list[Any] = []
+        self.constraints: list[Any] = []
+        for term in terms:
+            if isinstance(term, Ball):
+                self._add_ball(term)
+            else:
+                self._add_piecewise(lift(term, coef.size))
+
+    def move_to(self, point: int) -> None:
+        for parameter, values in self._parameters:
+            parameter.value = values[point]
+
+    def _number(self, values: Floats) -> Any:
+        if np.all(values == values[0]):
+            return values[0]
+        parameter = self._cp.Parameter(nonneg=bool(values.min() >= 0), value=values[0])
+        self._parameters.append((parameter, values))
+        return parameter
+
+    def _add_ball(self, ball: Ball) -> None:
+        scaled = self._cp.multiply(ball.scale, self._coef[ball.columns])
+        self.constraints.append(self._cp.norm(scaled, ball.power) <= self._number(ball.radius ** (1 / ball.power)))
+
+    def _add_piecewise(self, lifted: Lifted) -> None:
+        table, rows = lifted.term.table, lifted.matrix @ self._coef - lifted.offset
+        if lifted.constant.any():
+            self.costs.append(self._number(lifted.constant))
+        if table.is_quadratic:
+            self._add_cost(lifted, rows, table.slope[:, 0], table.curvature[:, 0])
+        elif table.is_constraint:
+            self._confine(lifted, rows, *table.domain)
+        else:
+            for stretch in lifted.stretches:
+                variable = self._cp.Variable(len(lifted.size))
+                rows = rows - stretch.direction * variable
+                self._add_cost(lifted, variable, stretch.slope, stretch.curvature)
+                self._confine(lifted, variable, np.zeros_like(stretch.length), stretch.length)
+            self._confine(lifted, rows, table.knots[:, 0], table.knots[:, 0])
+
+    def _add_cost(self, lifted: Lifted, variable: Any, slope: Floats, curvature: Floats) -> None:
+        """Add the cost of z = size·variable. CVXPY makes a variable of what it squares, so that is kept near 1."""
+        first, second = lifted.term.weight * lifted.size, lifted.term.weight * lifted.size**2
+        if slope.any():
+            self.costs.append(self._number(slope) * (first @ variable))
+        if curvature.any():
+            squares = self._cp.sum_squares(self._cp.multiply(np.sqrt(second / second.max()), variable))
+            self.costs.append(self._number(curvature * second.max() / 2) * squares)
+
+    def _confine(self, lifted: Lifted, variable: Any, lower: Floats, upper: Floats) -> None:
+        """Keep z = size·variable between two ends. An end that is infinite at some point is left to the finish."""
+        if np.array_equal(lower, upper):
+            self.constraints.append(variable == self._number(lower) * (1 / lifted.size))
+            return
+        if np.isfinite(lower).all():
+            self.constraints.append(variable >= self._number(lower) * (1 / lifted.size))
+        if np.isfinite(upper).all():
+            self.constraints.append(variable <= self._number(upper) * (1 / lifted.size))
+
+
+def compile_path(problem: Problem) -> tuple[Any, Any, ConvexProgram]:
+    """Return the CVXPY problem at the first point, its variable of coefficients, and what moves it along the path."""
+    import cvxpy as cp
+
+    coef = cp.Variable(problem.size, name="coef")
+    loss, definitions = problem.loss.expression(coef)
+    program = ConvexProgram(problem.terms, coef)
+    return cp.Problem(cp.Minimize(cp.sum([loss, *program.costs])), definitions + program.constraints), coef, program
+
+
+def solve_quietly(compiled: Any, solver: str, *, reuse: bool = False) -> str:
+    """Run a solver and return CVXPY's status. Its doubts about accuracy are dropped, as the answer is checked."""
+    import cvxpy as cp
+
+    with _turn, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        try:
+            compiled.solve(solver=solver, enforce_dpp=reuse, ignore_dpp=not reuse)
+        except cp.SolverError:
+            return str(cp.SOLVER_ERROR)
+    return str(compiled.status)
+
+
+@dataclass(frozen=True)
+class Cvxpy:
+    solver: str | None = None
+    name = "cvxpy"
+
+    def declines(self, problem: Problem) -> str | None:
+        if self.solver is None:
+            return None
+        import cvxpy as cp
+
+        if self.solver not in cp.installed_solvers():
+            return f"it has no solver {self.solver}; those installed are {', '.join(cp.installed_solvers())}"
+        try:
+            compile_path(problem.at(np.zeros(1, np.int64)))[0].get_problem_data(self.solver)
+        except cp.SolverError:
+            return f"its solver {self.solver} cannot take this kind of problem"
+        return None
+
+    def solve(self, problem: Problem) -> Solution:
+        import cvxpy as cp
+
+        compiled, variable, program = compile_path(problem)
+        coef = np.full((problem.points, problem.size), np.nan)
+        for point in range(problem.points):
+            program.move_to(point)
+            status = solve_quietly(compiled, self.solver or cp.CLARABEL, reuse=problem.points > 1)
+            if status in cp.settings.SOLUTION_PRESENT:
+                coef[point] = variable.value
+        return Solution(coef)

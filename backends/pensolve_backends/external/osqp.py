@@ -1,0 +1,55 @@
+"""OSQP, called directly: set up once, and updated along the path."""
+
+import numpy as np
+
+from pensolve_backends.external.quadratic_program import QuadraticProgram
+from pensolve_backends.problem import Problem, Solution
+from pensolve_backends.squared import SquaredLoss
+
+# ADMM only has to find the face, since the finish supplies the last digits. OSQP's own polishing does the same
+# job less reliably, and prints. Adapting ρ by iterations rather than by the clock keeps results repeatable.
+SETTINGS = {
+    "eps_abs": 1e-7,
+    "eps_rel": 1e-7,
+    "eps_prim_inf": 1e-12,
+    "eps_dual_inf": 1e-12,
+    "max_iter": 4000,
+    "adaptive_rho_interval": 50,
+    "polishing": False,
+    "verbose": False,
+}
+
+
+class Osqp:
+    name = "osqp"
+
+    def declines(self, problem: Problem) -> str | None:
+        if not isinstance(problem.loss, SquaredLoss):
+            return "it solves quadratic programs, and this loss is not quadratic"
+        if any(ball.power == 2 for ball in problem.balls):
+            return "it takes only linear constraints, and a bound on a sum of squares is not one"
+        return None
+
+    def solve(self, problem: Problem) -> Solution:
+        import osqp
+
+        usable = osqp.SolverStatus.OSQP_SOLVED, osqp.SolverStatus.OSQP_SOLVED_INACCURATE
+        usable += (osqp.SolverStatus.OSQP_MAX_ITER_REACHED,)
+        program, solver = QuadraticProgram(problem), osqp.OSQP()
+        coef = np.full((problem.points, problem.size), np.nan)
+        try:
+            solver.setup(program.P(0), program.q(0), program.A, *program.bounds(0), **SETTINGS)
+        except osqp.OSQPException:
+            return Solution(coef)
+        for point in range(problem.points):
+            if point:
+                lower, upper = program.bounds(point)
+                solver.update(q=program.q(point), l=lower, u=upper)
+                if program.P_changes(point):
+                    solver.update(Px=program.P_values(point))
+            result = solver.solve(raise_error=False)
+            if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
+                raise KeyboardInterrupt
+            if result.info.status_val in usable:
+                coef[point] = result.x[: problem.size]
+        return Solution(coef)

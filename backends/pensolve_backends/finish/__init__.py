@@ -1,0 +1,19 @@
+"""The exact finish: from approximate coefficients to exact corners and multipliers, for every backend."""
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats
+from pensolve_backends.finish.prices import meet_first_ball
+from pensolve_backends.finish.working_set import descend
+from pensolve_backends.problem import Duals, Problem, Solution
+
+# Where a face is too large to solve exactly, stop at this share of what the certificate allows.
+FIRST_ACCURACY = 0.25
+
+
+def finish(problem: Problem, starts: Floats, accuracy: float = FIRST_ACCURACY) -> Solution:
+    """Solve from a start for the first point, or from one for each."""
+    if problem.balls:
+        return meet_first_ball(problem, starts, lambda priced, starts: finish(priced, starts, accuracy))
+    coef, multipliers = descend(problem, starts, accuracy)
+    return Solution(coef, Duals(multipliers, np.empty((problem.points, 0))))

@@ -1,0 +1,182 @@
+"""The exact solver's state, and Newton's method on a face: the coordinates that are off their corners."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats, Indices, Mask
+from pensolve_backends.compiled import inlined, subroutine
+from pensolve_backends.coordinate import around, nearby_corner
+from pensolve_backends.finish import cholesky
+from pensolve_backends.layout import Pieces
+
+
+class Model(NamedTuple):
+    """A quadratic over a working set of coefficients, followed by one coordinate for each coupled row.
+
+    `coordinates` gives each one's place in `pieces`. The equations coupling·b − z = 0 are stored by columns.
+    """
+
+    hessian: Floats
+    pieces: Pieces
+    coordinates: Indices
+    column_start: Indices
+    row: Indices
+    entry: Floats
+
+
+class State(NamedTuple):
+    """The equations enter as multipliers·gap + stiffness·gap²/2, an augmented Lagrangian."""
+
+    x: Floats
+    gradient: Floats
+    gap: Floats
+    multipliers: Floats
+    stiffness: Floats
+
+
+class Face(NamedTuple):
+    """The first `size[0]` of `members`, with the factor of their Hessian.
+
+    Each member has the penalty's slope and curvature, and the ends of the piece that it is on.
+    """
+
+    size: Indices
+    members: Indices
+    is_member: Mask
+    lower: Floats
+    slope: Floats
+    curvature: Floats
+    below: Floats
+    above: Floats
+    scratch: Floats
+
+
+@inlined
+def force(model: Model, state: State, j: int) -> tuple[float, float]:
+    """Return the gradient of everything but the penalty, and the sum of the sizes of its parts."""
+    total = state.gradient[j] if j < len(state.gradient) else 0.0
+    size = abs(total)
+    for at in range(model.column_start[j], model.column_start[j + 1]):
+        row = model.row[at]
+        part = model.entry[at] * (state.multipliers[row] + state.stiffness[row] * state.gap[row])
+        total, size = total + part, size + abs(part)
+    return total, size
+
+
+@inlined
+def own_curvature(model: Model, state: State, j: int) -> float:
+    total = model.hessian[j, j] if j < len(state.gradient) else 0.0
+    for at in range(model.column_start[j], model.column_start[j + 1]):
+        total += state.stiffness[model.row[at]] * model.entry[at] ** 2
+    return total
+
+
+@subroutine
+def account(model: Model, state: State, j: int, step: float) -> None:
+    """Bring the gradient and the gaps up to date with a step in coordinate j."""
+    if j < len(state.gradient):
+        cholesky.add_multiple(state.gradient, step, model.hessian[j], len(state.gradient))
+    for at in range(model.column_start[j], model.column_start[j + 1]):
+        state.gap[model.row[at]] += model.entry[at] * step
+
+
+@subroutine
+def clear(face: Face) -> None:
+    for slot in range(face.size[0]):
+        face.is_member[face.members[slot]] = False
+    face.size[0] = 0
+
+
+@subroutine
+def _release(face: Face, slot: int) -> None:
+    cholesky.remove(face.lower, face.size[0], slot, face.scratch[0], face.scratch[1])
+    face.is_member[face.members[slot]] = False
+    face.size[0] -= 1
+    for later in range(slot, face.size[0]):
+        face.members[later] = face.members[later + 1]
+
+
+@subroutine
+def gather(model: Model, state: State, face: Face, point: int) -> None:
+    """Make the face match the current coordinates, keeping as much of the factor as still holds."""
+    changed = 0
+    for j in range(len(state.x)):
+        penalty = around(model.pieces, point, model.coordinates[j], state.x[j])
+        stuck = penalty.on_corner or not abs(penalty.left) < np.inf
+        curvature = -1.0 if stuck else penalty.left_curvature
+        if face.is_member[j] and curvature != face.curvature[j]:
+            face.is_member[j], changed = False, changed + 1
+        face.slope[j], face.curvature[j] = penalty.left, curvature
+        face.below[j], face.above[j] = penalty.below, penalty.above
+    if 8 * changed > face.size[0]:  # factoring anew is cheaper than this many removals
+        clear(face)
+    for slot in range(face.size[0] - 1, -1, -1):
+        if not face.is_member[face.members[slot]]:
+            _release(face, slot)
+    old = face.size[0]
+    for j in range(len(state.x)):
+        if not face.is_member[j] and face.curvature[j] >= 0 and face.curvature[j] + own_curvature(model, state, j) > 0:
+            _admit(model, state, face, j)
+    cholesky.extend(face.lower, old, face.size[0])
+
+
+@subroutine
+def _admit(model: Model, state: State, face: Face, j: int) -> None:
+    """Write coordinate j's row of the Hessian below the factor."""
+    last = face.size[0]
+    face.members[last], face.is_member[j], face.size[0] = j, True, last + 1
+    line, free = face.lower[last], len(state.gradient)
+    for slot in range(last + 1):
+        line[slot] = model.hessian[j, face.members[slot]] if max(j, face.members[slot]) < free else 0.0
+    line[last] += face.curvature[j]
+    if model.column_start[j] == model.column_start[j + 1]:
+        return
+    column = face.scratch[0]
+    for row in range(len(state.gap)):
+        column[row] = 0.0
+    for at in range(model.column_start[j], model.column_start[j + 1]):
+        column[model.row[at]] = state.stiffness[model.row[at]] * model.entry[at]
+    for slot in range(last + 1):
+        other = face.members[slot]
+        for at in range(model.column_start[other], model.column_start[other + 1]):
+            line[slot] += column[model.row[at]] * model.entry[at]
+
+
+@subroutine
+def newton(model: Model, state: State, face: Face, noise: float) -> None:
+    """Go to the face's minimizer. A coordinate that meets a corner on the way stays there, and leaves the face."""
+    direction, descent, travelled = face.scratch[2], face.scratch[3], face.scratch[4]
+    for j in range(len(state.x)):
+        travelled[j] = 0.0
+        if face.is_member[j]:
+            descent[j] = -force(model, state, j)[0] - face.slope[j]
+    while True:
+        for slot in range(face.size[0]):
+            direction[slot] = descent[face.members[slot]]
+        cholesky.solve(face.lower, face.size[0], direction, noise / 4)
+        share, blocker = 1.0, -1
+        for slot in range(face.size[0]):
+            j = face.members[slot]
+            room = (face.above[j] if direction[slot] > 0 else face.below[j]) - state.x[j]
+            if abs(room) < share * abs(direction[slot]):
+                share, blocker = abs(room / direction[slot]), slot
+        for slot in range(face.size[0]):
+            j = face.members[slot]
+            step = share * direction[slot]
+            travelled[j] += step
+            descent[j] *= 1 - share
+            state.x[j] = min(max(state.x[j] + step, face.below[j]), face.above[j])
+        if blocker < 0:
+            break
+        j = face.members[blocker]
+        state.x[j] = face.above[j] if direction[blocker] > 0 else face.below[j]
+        _release(face, blocker)
+    for j in range(len(state.x)):
+        if face.is_member[j]:  # a minimizer that rounding cannot tell from a corner is that corner
+            reach = noise / 2 / (own_curvature(model, state, j) + face.curvature[j])
+            snapped = nearby_corner(face.below[j], face.above[j], state.x[j], reach)
+            travelled[j] += snapped - state.x[j]
+            state.x[j] = snapped
+        if travelled[j] != 0:
+            account(model, state, j, travelled[j])

@@ -1,0 +1,111 @@
+"""Screening: solve a block of path points on a few likely features, then check all features in one product."""
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats, Indices, Mask
+from pensolve_backends.certificate import LARGEST_FACE, ROUNDING
+from pensolve_backends.compiled import kernel
+from pensolve_backends.coordinate import around, pull
+from pensolve_backends.finish.exact import solve_exactly
+from pensolve_backends.finish.sweeps import solve_by_sweeps
+from pensolve_backends.layout import Pieces
+from pensolve_backends.problem import Problem
+from pensolve_backends.squared import SquaredLoss
+
+# A product with this many gradients costs little more than with one, since either waits for memory.
+BLOCK_POINTS = 12
+# The candidates added to the features in use: this many, or as many again if that is more.
+FEWEST_CANDIDATES = 128
+# Two square matrices of this side take 1.6 GB.
+LARGEST_WORKING_SET = 10_000
+# A limit for input on which the solver fails. The certificate then rejects the result.
+MOST_SETBACKS = 60
+
+
+def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, Floats]:
+    """Return coefficients and row multipliers for a problem without balls, from one start or one for each point.
+
+    Faces that can be factored are solved exactly; others, to `accuracy` × what the certificate allows.
+    """
+    loss, layout = problem.loss, problem.layout
+    gradients = loss.evaluate(starts)[1]
+    if problem.size <= FEWEST_CANDIDATES or (isinstance(loss, SquaredLoss) and loss.moments):
+        return solve_exactly(problem, np.arange(problem.size), starts, gradients)
+
+    coef = np.zeros((problem.points, problem.size))
+    multipliers = np.zeros((problem.points, layout.rows))
+    coef[: len(starts)] = starts
+    each_own = len(starts) > 1
+    starts, gradients = starts[:BLOCK_POINTS], gradients[:BLOCK_POINTS]
+    pulls, in_use = _pulls(problem, 0, starts, gradients)
+    promise = pulls.max(axis=0)
+    done = setbacks = 0
+    while done < problem.points and setbacks < MOST_SETBACKS:
+        points = np.arange(done, min(done + BLOCK_POINTS, problem.points))
+        working = _choose(in_use, promise, setbacks)
+        block = coef[done : done + len(points)]
+        block[:] = starts if each_own else starts[0]
+        if _can_factor(problem, int(in_use.sum()), len(working)):
+            block[:, working], multipliers[points] = solve_exactly(problem.at(points), working, starts, gradients)
+        elif layout.coupling is None and isinstance(loss, SquaredLoss):
+            block[:, working] = solve_by_sweeps(problem.at(points), working, starts, accuracy)
+        else:
+            break
+
+        gradients = loss.evaluate(block)[1]
+        forces = gradients if layout.coupling is None else gradients + multipliers[points] @ layout.coupling
+        pulls, in_use = _pulls(problem, done, block, forces)
+        # A feature's pull changes about linearly along the path, so its trend foretells the next block.
+        trend = pulls[-1] + np.nan_to_num(pulls[-1] - pulls[len(pulls) // 2], posinf=0, neginf=0)
+        kept = pulls[:, working]
+        pulls[:, working] = 0
+        missed = np.flatnonzero(pulls.max(axis=1) > ROUNDING / 10 * (1 + np.abs(block[:, working]).sum(axis=1)))
+        pulls[:, working] = kept
+        good = int(missed[0]) if missed.size else len(points)
+        latest = slice(min(good, len(points) - 1), None)
+        promise = np.maximum(pulls[latest].max(axis=0), trend)
+        done, setbacks = done + good, 0 if good else setbacks + 1
+        if each_own and done < problem.points:
+            starts = coef[done : done + BLOCK_POINTS].copy()
+            gradients = loss.evaluate(starts)[1]
+            in_use = _pulls(problem, done, starts, gradients)[1]
+        else:
+            starts, gradients = block[latest][:1].copy(), gradients[latest][:1]
+    coef[done:] = np.nan
+    return coef, multipliers
+
+
+def _can_factor(problem: Problem, in_use: int, working: int) -> bool:
+    """Whether the exact solver fits in memory, and is likely to beat sweeps."""
+    loss = problem.loss
+    if working + problem.layout.rows > LARGEST_WORKING_SET:
+        return False
+    if in_use <= LARGEST_FACE or problem.layout.rows or not isinstance(loss, SquaredLoss):
+        return True
+    return not loss.design.is_sparse and in_use <= len(loss.target)
+
+
+def _choose(in_use: Mask, promise: Floats, setbacks: int) -> Indices:
+    """Return the features in use and the most promising others; more of those after each block that failed outright."""
+    used = int(in_use.sum())
+    count = used + int(max(FEWEST_CANDIDATES, used) * 1.2**setbacks)
+    if count >= len(promise):
+        return np.arange(len(promise))
+    return np.sort(np.argpartition(np.where(in_use, -np.inf, -promise), count)[:count])
+
+
+def _pulls(problem: Problem, point: int, coef: Floats, forces: Floats) -> tuple[Floats, Mask]:
+    """Return how hard each coefficient is pulled (positive if it should move), and which are in use at any point."""
+    pulls, in_use = np.empty_like(coef), np.zeros(problem.size, np.bool_)
+    _fill_pulls(problem.layout.pieces, point, coef, forces, pulls, in_use)
+    return pulls, in_use | coef.any(axis=0) if problem.layout.rows else in_use
+
+
+@kernel
+def _fill_pulls(pieces: Pieces, start: int, coef: Floats, forces: Floats, pulls: Floats, in_use: Mask) -> None:
+    for t in range(len(coef)):
+        for j in range(coef.shape[1]):
+            penalty = around(pieces, start + t, j, coef[t, j])
+            pulls[t, j] = pull(penalty, forces[t, j])
+            if not penalty.on_corner and coef[t, j] != 0:
+                in_use[j] = True

@@ -1,0 +1,87 @@
+"""Piecewise terms arranged by coordinate, the one form in which kernels meet a penalty or a constraint.
+
+Each row of a coupled term becomes one more coordinate, z = coupling·b. Every term is then a function of a single
+coordinate, and all that ties them together is that linear equation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.terms import Coupled, Piecewise, Separable
+from pensolve_backends.units import power_of_two
+
+
+class Pieces(NamedTuple):
+    """Coordinate j's entries are `first[j]` to `first[j + 1]`; each is weight·φ(scale·(x − target)).
+
+    `table` says which φ. The last four arrays are points × tables × (knots or pieces), padded with knots at +∞.
+    """
+
+    first: Indices
+    table: Indices
+    scale: Floats
+    target: Floats
+    weight: Floats
+    knots: Floats
+    constant: Floats
+    slope: Floats
+    curvature: Floats
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`coupling` has rows of size about 1, and is None where no term is coupled."""
+
+    pieces: Pieces
+    coupling: sp.csr_array | None
+
+    @property
+    def rows(self) -> int:
+        return 0 if self.coupling is None else self.coupling.shape[0]
+
+    def extended(self, coef: Floats) -> Floats:
+        """Append the coupled rows' values to each point's coefficients."""
+        return coef if self.coupling is None else np.hstack([coef, coef @ self.coupling.T])
+
+
+def lay_out(terms: Sequence[Piecewise], size: int, points: int) -> Layout:
+    separable = [term for term in terms if isinstance(term, Separable)]
+    coupled = [term for term in terms if isinstance(term, Coupled)]
+    if not coupled:
+        return Layout(_pieces(separable, size, points), None)
+    coupling = sp.vstack([term.matrix for term in coupled], format="csr")
+    row_sizes = power_of_two(np.maximum.reduceat(np.abs(coupling.data), coupling.indptr[:-1]))
+    coupling.data = coupling.data / np.repeat(row_sizes, np.diff(coupling.indptr))
+    end = 0
+    for term in coupled:
+        rows = np.arange(end, end := end + len(term.offset))
+        scale = row_sizes[rows]
+        separable.append(Separable(size + rows, scale, term.offset / scale, term.weight, term.table, term.source))
+    return Layout(_pieces(separable, size + end, points), coupling)
+
+
+def _pieces(terms: Sequence[Separable], coordinates: int, points: int) -> Pieces:
+    widest = max((term.table.knots.shape[1] for term in terms), default=0)
+    knots = np.full((points, len(terms), widest), np.inf)
+    constant, slope, curvature = np.zeros((3, points, len(terms), widest + 1))
+    for index, table in enumerate(term.table for term in terms):
+        count = table.knots.shape[1]
+        knots[:, index, :count] = table.knots
+        constant[:, index, : count + 1] = table.constant
+        slope[:, index, : count + 1] = table.slope
+        curvature[:, index, : count + 1] = table.curvature
+    columns = np.concatenate([np.empty(0, np.int64), *(term.columns for term in terms)])
+    order = np.argsort(columns, kind="stable")
+    first = np.zeros(coordinates + 1, np.int64)
+    np.cumsum(np.bincount(columns, minlength=coordinates), out=first[1:])
+    tables = np.repeat(np.arange(len(terms)), [len(term.columns) for term in terms])
+    scale, target, weight = (
+        np.concatenate([np.empty(0), *(getattr(term, field) for term in terms)])[order]
+        for field in ("scale", "target", "weight")
+    )
+    return Pieces(first, tables[order], scale, target, weight, knots, constant, slope, curvature)

@@ -1,0 +1,94 @@
+"""From a problem to a certified solution: solve, finish, certify, refine, and fall back."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.certificate import Verdict, certify
+from pensolve_backends.conflicts import find_conflict
+from pensolve_backends.coordinate import settle
+from pensolve_backends.finish import FIRST_ACCURACY, finish
+from pensolve_backends.problem import Backend, Duals, Problem, Solution
+
+# An approximate solver leaves a coefficient about this share of the largest away from its corner.
+NEAR_CORNER = 1e-5
+# The accuracy asked of each further finish. Each starts from a fresh gradient, so it also undoes drift.
+REFINEMENTS = (1e-2, 1e-4, 1e-6, 1e-8)
+
+
+class Infeasible(Exception):
+    def __init__(self, point: int, sources: list[Hashable]) -> None:
+        self.point, self.sources = point, sources
+
+
+class NotCertified(Exception):
+    """No backend's solution passed at a point. `conditions` and `excess` are the last one's, as in `Verdict`."""
+
+    def __init__(self, point: int, conditions: float, excess: float) -> None:
+        self.point, self.conditions, self.excess = point, conditions, excess
+
+
+@dataclass(frozen=True)
+class Certified:
+    """A solution at every point, its verdict, and the position in the list of the backend that found it."""
+
+    coef: Floats
+    duals: Duals
+    verdict: Verdict
+    solver: Indices
+
+    def update(self, points: Indices, other: "Certified") -> None:
+        for mine, theirs in zip(self._arrays(), other._arrays(), strict=True):
+            mine[points] = theirs
+
+    def _arrays(self) -> tuple[Floats | Indices, ...]:
+        return self.coef, *vars(self.duals).values(), *vars(self.verdict).values(), self.solver
+
+
+def solve_certified(problem: Problem, backends: Sequence[Backend]) -> Certified:
+    """Try backends in order, each on the points still unsolved. Raises `Infeasible` or `NotCertified`."""
+    result = attempt(problem, backends[0])
+    if result.verdict.passed.all():
+        return result
+    point = int(np.argmin(result.verdict.passed))
+    if sources := find_conflict(problem, point):
+        raise Infeasible(point, sources)
+    for position, backend in enumerate(backends[1:], 1):
+        if (failed := np.flatnonzero(~result.verdict.passed)).size:
+            result.update(failed, attempt(problem.at(failed), backend))
+            result.solver[failed] = position
+    if not result.verdict.passed.all():
+        point = int(np.argmin(result.verdict.passed))
+        raise NotCertified(point, result.verdict.conditions[point], result.verdict.excess[point])
+    return result
+
+
+@np.errstate(invalid="ignore", over="ignore")  # on an infeasible problem, iterates may overflow
+def attempt(problem: Problem, backend: Backend) -> Certified:
+    """Get all that can be had from one backend. The verdict shows the points that passed."""
+    solution = backend.solve(problem)
+    coef = np.ascontiguousarray(solution.coef, dtype=float).reshape(problem.points, problem.size)
+    if solution.duals is None:
+        duals = Duals(np.zeros((problem.points, problem.layout.rows)), np.zeros((problem.points, len(problem.balls))))
+        unjudged = Verdict(*np.full((3, problem.points), np.inf))
+        result = Certified(coef.copy(), duals, unjudged, np.zeros(problem.points, np.int64))
+        result.coef[:, problem.loss.diagonal == 0] *= 0  # any value is as good to a solver, but users expect 0
+        settle(problem.layout.pieces, result.coef, NEAR_CORNER * np.abs(coef).max(axis=1))
+        accuracies = (FIRST_ACCURACY, *REFINEMENTS)
+    else:
+        result, accuracies = _judged(problem, Solution(coef, solution.duals)), REFINEMENTS
+    for accuracy in accuracies:
+        failed = np.flatnonzero(~result.verdict.passed)
+        if not (failed := failed[np.isfinite(result.coef[failed]).all(axis=1)]).size:
+            break
+        part = problem.at(failed)
+        result.update(failed, _judged(part, finish(part, result.coef[failed], accuracy)))
+    return result
+
+
+def _judged(problem: Problem, solution: Solution) -> Certified:
+    assert solution.duals is not None
+    verdict = certify(problem, solution.coef, solution.duals)
+    return Certified(solution.coef, solution.duals, verdict, np.zeros(problem.points, np.int64))

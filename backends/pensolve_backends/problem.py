@@ -1,0 +1,129 @@
+"""What a backend is given, and what it gives back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.layout import Layout, lay_out
+from pensolve_backends.terms import Ball, Coupled, Piecewise, Separable, Term
+from pensolve_backends.units import Units
+
+
+class Smooth(Protocol):
+    """A differentiable convex loss with its data, in solver units, with the intercept already minimized out.
+
+    `coef` is always points × (features · outputs).
+    """
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Features × outputs."""
+
+    @property
+    def units(self) -> Units: ...
+
+    @property
+    def null_loss(self) -> float:
+        """The best constant's loss less a perfect fit's: the yardstick for the objective."""
+
+    @property
+    def null_gradient(self) -> Floats:
+        """The null model's largest gradient on standardized columns, in each coefficient's units."""
+
+    @property
+    def diagonal(self) -> Floats:
+        """The Hessian's diagonal at the null model: exactly 0 for a coefficient that cannot affect the loss."""
+
+    def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
+        """Return the value and gradient at each point, or NaN where rounding would make them unreliable."""
+
+    def hessian(self, coef: Floats, columns: Indices) -> Floats:
+        """Return some rows and columns of the Hessian at one point. The caller must not change it."""
+
+    def intercept(self, coef: Floats) -> Floats:
+        """Return the intercepts that go with these coefficients, points × outputs."""
+
+    def expression(self, coef: Any) -> tuple[Any, list[Any]]:
+        """Return the loss of a CVXPY variable, and the constraints that define any variables it adds."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimize loss + terms at each of `points` path points: one structure, with numbers for each point."""
+
+    loss: Smooth
+    terms: tuple[Term, ...]
+    points: int
+
+    @staticmethod
+    def from_user_units(loss: Smooth, terms: Iterable[Term], points: int) -> "Problem":
+        return Problem(loss, tuple(term.rescaled(loss.units) for term in terms), points)
+
+    @property
+    def size(self) -> int:
+        features, outputs = self.loss.shape
+        return features * outputs
+
+    @property
+    def piecewise(self) -> list[Piecewise]:
+        return [term for term in self.terms if isinstance(term, Separable | Coupled)]
+
+    @property
+    def balls(self) -> list[Ball]:
+        return [term for term in self.terms if isinstance(term, Ball)]
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The piecewise terms, arranged by coordinate for the kernels."""
+        return lay_out(self.piecewise, self.size, self.points)
+
+    def at(self, points: Indices) -> Self:
+        return replace(self, terms=tuple(term.at(points) for term in self.terms), points=len(points))
+
+    def priced(self, multipliers: Floats) -> Self:
+        """Replace the first balls by penalties, given a column of multipliers for each."""
+        if not multipliers.shape[1]:
+            return self
+        prices = [ball.priced(column) for ball, column in zip(self.balls, multipliers.T, strict=False)]
+        return replace(self, terms=(*self.piecewise, *prices, *self.balls[len(prices) :]))
+
+    def user_coef(self, coef: Floats) -> Floats:
+        """Return coefficients in the user's units, points × features × outputs."""
+        return (coef * self.loss.units.coef).reshape(len(coef), *self.loss.shape)
+
+    def user_intercept(self, coef: Floats) -> Floats:
+        """Return the intercepts in the user's units, points × outputs."""
+        return self.loss.intercept(coef) * self.loss.units.predictor
+
+
+@dataclass(frozen=True)
+class Duals:
+    """Multipliers at each point: one for each row of `Layout.coupling`, and one for each ball."""
+
+    rows: Floats
+    balls: Floats
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Coefficients in solver units, points × size, with NaN at a point that the backend could not solve.
+
+    Duals mark a solution as finished. One that comes without them may be approximate, and is finished for it.
+    """
+
+    coef: Floats
+    duals: Duals | None = None
+
+
+class Backend(Protocol):
+    """A solver. Nothing it returns is believed until it has been certified."""
+
+    @property
+    def name(self) -> str: ...
+
+    def declines(self, problem: Problem) -> str | None:
+        """Return the reason why this backend cannot take the problem, or None if it can."""
+
+    def solve(self, problem: Problem) -> Solution: ...

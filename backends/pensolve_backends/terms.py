@@ -1,0 +1,149 @@
+"""The primitives that every penalty and constraint is lowered to.
+
+A term acts on the flat coefficient vector b (features × outputs, row by row) and has one set of numbers per
+path point. Its `source` is a tag that means something only to whoever made the term.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.units import Units
+
+
+@dataclass(frozen=True)
+class Table:
+    """A convex piecewise-quadratic function φ of one number, for each path point.
+
+    `knots` is points × m, ascending. On piece k of the m + 1, φ(z) = constant + slope·z + curvature·z²/2.
+    An end piece with an infinite slope lies outside φ's domain.
+    """
+
+    knots: Floats
+    constant: Floats
+    slope: Floats
+    curvature: Floats
+
+    @staticmethod
+    def elastic(l1: Floats, l2: Floats) -> "Table":
+        """l1·|z| + l2·z²/2. An infinite l1 pins z at 0."""
+        if not l1.any():
+            return Table(np.empty((len(l1), 0)), l1[:, None], l1[:, None], l2[:, None])
+        zeros = np.zeros((len(l1), 2))
+        return Table(zeros[:, :1], zeros, l1[:, None] * [-1.0, 1.0], zeros + l2[:, None])
+
+    @staticmethod
+    def interval(lower: Floats, upper: Floats) -> "Table":
+        """0 where lower ≤ z ≤ upper, and +∞ elsewhere. Either end may be infinite."""
+        zeros = np.zeros((len(lower), 3))
+        return Table(np.column_stack([lower, upper]), zeros, zeros + [-np.inf, 0, np.inf], zeros)  # noqa: RUF005
+
+    def at(self, points: Indices) -> "Table":
+        return Table(self.knots[points], self.constant[points], self.slope[points], self.curvature[points])
+
+    @property
+    def is_quadratic(self) -> bool:
+        return self.knots.shape[1] == 0
+
+    @property
+    def is_constraint(self) -> bool:
+        """Whether φ only ever takes the values 0 and +∞."""
+        flat = np.isinf(self.slope) | ((self.slope == 0) & (self.curvature == 0))
+        return not self.is_quadratic and bool(flat.all())
+
+    @property
+    def domain(self) -> tuple[Floats, Floats]:
+        """The least and greatest z allowed at each point."""
+        ends = np.pad(self.knots, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+        return (
+            np.where(np.isinf(self.slope[:, 0]), ends[:, 1], -np.inf),
+            np.where(np.isinf(self.slope[:, -1]), ends[:, -2], np.inf),
+        )
+
+
+@dataclass(frozen=True)
+class Separable:
+    """Σ weightᵢ · φ(scaleᵢ · (b[columnsᵢ] − targetᵢ)), with positive weights and scales."""
+
+    columns: Indices
+    scale: Floats
+    target: Floats
+    weight: Floats
+    table: Table
+    source: Hashable
+
+    def at(self, points: Indices) -> Self:
+        return replace(self, table=self.table.at(points))
+
+    def rescaled(self, units: Units) -> "Separable":
+        unit = units.coef[self.columns]
+        weight = self.weight / units.objective
+        return Separable(self.columns, self.scale * unit, self.target / unit, weight, self.table, self.source)
+
+    def coupled(self, size: int) -> "Coupled":
+        """Return the same term, written with a matrix."""
+        rows = np.arange(len(self.columns) + 1)
+        matrix = sp.csr_array((self.scale, self.columns, rows), shape=(len(self.columns), size))
+        return Coupled(matrix, self.scale * self.target, self.weight, self.table, self.source)
+
+
+@dataclass(frozen=True)
+class Coupled:
+    """Σ weightᵢ · φ((matrix·b − offset)ᵢ): linear relations, and terms that compare coefficients."""
+
+    matrix: sp.csr_array
+    offset: Floats
+    weight: Floats
+    table: Table
+    source: Hashable
+
+    def at(self, points: Indices) -> Self:
+        return replace(self, table=self.table.at(points))
+
+    def rescaled(self, units: Units) -> Self:
+        matrix = self.matrix.copy()
+        matrix.data *= units.coef[matrix.indices]
+        return replace(self, matrix=matrix, weight=self.weight / units.objective)
+
+    def coupled(self, size: int) -> Self:
+        return self
+
+
+@dataclass(frozen=True)
+class Ball:
+    """The constraint Σ |scaleᵢ · b[columnsᵢ]|^power ≤ radius, with power 1 or 2."""
+
+    columns: Indices
+    scale: Floats
+    power: int
+    radius: Floats
+    source: Hashable
+
+    def at(self, points: Indices) -> Self:
+        return replace(self, radius=self.radius[points])
+
+    def rescaled(self, units: Units) -> Self:
+        """Change units, and bring the largest scale to about 1, so that the multiplier is of that order too."""
+        scale = self.scale * units.coef[self.columns]
+        size = 2.0 ** np.frexp(scale.max())[1]
+        return replace(self, scale=scale / size, radius=self.radius / size**self.power)
+
+    def measure(self, coef: Floats) -> Floats:
+        """Return the left-hand side, for each row of coefficients."""
+        sizes: Floats = np.abs(coef[:, self.columns] * self.scale) ** self.power
+        return sizes.sum(axis=1)
+
+    def priced(self, multipliers: Floats) -> Separable:
+        """Return multiplier × the left-hand side as a penalty. A radius of 0 has no finite price, so it pins."""
+        l1, l2 = (multipliers, 0 * multipliers) if self.power == 1 else (0 * multipliers, 2 * multipliers)
+        table = Table.elastic(np.where(self.radius == 0, np.inf, l1), l2)
+        count = len(self.columns)
+        return Separable(self.columns, self.scale, np.zeros(count), np.ones(count), table, self.source)
+
+
+Piecewise = Separable | Coupled
+Term = Separable | Coupled | Ball

@@ -1,0 +1,89 @@
+"""Parallel work: our own threads over blocks or folds, with BLAS held to one thread.
+
+Two BLAS threads stall badly when another process holds a core, and their sums depend on the thread count.
+Callers cut work into blocks by the data's shape alone, so results never do.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded for the controller to find it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# A worker thread sees the default, so nested parallel work runs in place.
+_workers: ContextVar[int] = ContextVar("workers", default=1)
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasHold:
+    """The BLAS limit is process-wide: the first fit in sets it, and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._limit = ExitStack()
+        self._holders = 0
+        self._allowed = 1
+
+    def __enter__(self) -> int:
+        """Return the threads that BLAS was allowed, which reflects OMP_NUM_THREADS and its kin."""
+        with self._lock:
+            if not self._holders:
+                self._allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._holders += 1
+            return self._allowed
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.close()
+
+
+_hold = _BlasHold()
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[None]:
+    """Let `in_parallel` use `n_jobs` threads: all that are allowed for None or -1, one fewer for -2, and so on."""
+    with _hold as allowed:
+        wanted = -1 if n_jobs is None else n_jobs
+        token = _workers.set(wanted if wanted > 0 else max(1, allowed + 1 + wanted))
+        try:
+            yield
+        finally:
+            _workers.reset(token)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield the function's result for each item, in order."""
+    workers = min(_workers.get(), len(items))
+    if workers <= 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        yield from pool.map(function, items)
+
+
+def for_each(function: Callable[[Item], object], items: Sequence[Item]) -> None:
+    """Call a function that writes its own part of some output."""
+    for _ in in_parallel(function, items):
+        pass
+
+
+def blocks(length: int, most: int) -> list[slice]:
+    """Cut `range(length)` into nearly equal slices of at most `most`."""
+    count = max(1, -(-length // max(most, 1)))
+    return [slice(length * block // count, length * (block + 1) // count) for block in range(count)]

@@ -1,0 +1,53 @@
+"""Penalized models from a few lines of text, with every solution certified."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pensolve.errors import BackendError, DataError, PensolveError, PensolveWarning, SolveError, SpecError
+
+if TYPE_CHECKING:
+    from pensolve.api import compare, explain, fit, path, to_cvxpy, to_osqp
+    from pensolve.language.spec import Spec, parse
+    from pensolve.results.coef_path import CoefPath
+    from pensolve.results.model import Model
+    from pensolve.results.storage import load
+
+__all__ = [
+    "BackendError",
+    "CoefPath",
+    "DataError",
+    "Model",
+    "PensolveError",
+    "PensolveWarning",
+    "SolveError",
+    "Spec",
+    "SpecError",
+    "compare",
+    "explain",
+    "fit",
+    "load",
+    "parse",
+    "path",
+    "to_cvxpy",
+    "to_osqp",
+]
+
+# Loaded on first use, so that importing pensolve, or only predicting, loads no solver.
+_HOMES = {
+    "CoefPath": "results.coef_path",
+    "Model": "results.model",
+    "Spec": "language.spec",
+    "load": "results.storage",
+    "parse": "language.spec",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'pensolve' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"pensolve.{_HOMES.get(name, 'api')}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

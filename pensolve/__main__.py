@@ -1,0 +1,5 @@
+"""`python -m pensolve`."""
+
+from pensolve.command import main
+
+main()

@@ -1,0 +1,145 @@
+"""The public functions. docs/python.md describes their shared arguments."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pensolve.data.roles import Inputs
+from pensolve.errors import SpecError
+from pensolve.fitting.backends import choose_backends, requested_backend
+from pensolve.inspection.comparison import Comparison, compare_backends
+from pensolve.inspection.explanation import explain_fit, explain_without_data
+from pensolve.inspection.export import OsqpProblem, export_cvxpy, export_osqp
+from pensolve.job import Job, read_spec
+from pensolve.language.names import greek
+from pensolve.language.spec import SpecLike
+from pensolve.results.coef_path import CoefPath
+from pensolve.results.model import Model
+from pensolve_backends.problem import Problem
+from pensolve_backends.threads import threads
+
+Params = Mapping[str, Any] | None
+
+
+def fit(
+    spec: SpecLike,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    params: Params = None,
+    backend: str | None = None,
+    folds: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **hyperparameters: Any,
+) -> Model:
+    """Fit one certified model. Hyperparameters without a single value are tuned."""
+    with threads(n_jobs):
+        inputs = Inputs(data, y, weights, offset, folds)
+        return Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs).fit(progress)
+
+
+def path(
+    spec: SpecLike,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    params: Params = None,
+    backend: str | None = None,
+    folds: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **hyperparameters: Any,
+) -> CoefPath:
+    """Fit at every value of the one hyperparameter that varies. Nothing is tuned."""
+    with threads(n_jobs):
+        inputs = Inputs(data, y, weights, offset, folds)
+        return Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs).path()
+
+
+def compare(
+    spec: SpecLike,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    params: Params = None,
+    backend: str | None = None,
+    folds: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **hyperparameters: Any,
+) -> Comparison:
+    """Solve the problem, or its whole path, on every backend, and tabulate times and objectives."""
+    with threads(n_jobs):
+        job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset, folds), backend)
+        sample = job.all_rows()
+        return compare_backends(job.fitter, sample, job.path_values(sample))
+
+
+def explain(
+    spec: SpecLike,
+    data: Any = None,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    params: Params = None,
+    backend: str | None = None,
+    **hyperparameters: Any,
+) -> str:
+    """Return the objective in formulas, with every default spelled out, and the choice of backend."""
+    parsed, names = read_spec(spec, params, hyperparameters)
+    if data is None:
+        return explain_without_data(parsed, names, requested_backend(parsed, backend))
+    with threads(None):
+        job = Job.bind(parsed, names, Inputs(data, y, weights, offset), backend)
+        return explain_fit(job.fitter, job.all_rows(), job.dataset)
+
+
+def to_cvxpy(
+    spec: SpecLike,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    params: Params = None,
+    backend: str | None = None,
+    **hyperparameters: Any,
+) -> Any:
+    """Return the compiled `cvxpy.Problem`, rescaled for solvers.
+
+    Once it is solved, its `coefficients()` are in the data's units, and so is `value * objective_unit`.
+    """
+    job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), "cvxpy")
+    return export_cvxpy(_single_problem(job))
+
+
+def to_osqp(
+    spec: SpecLike,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    params: Params = None,
+    backend: str | None = None,
+    **hyperparameters: Any,
+) -> OsqpProblem:
+    """Return `(P, q, A, l, u)`, rescaled for solvers. Its `coefficients(x)` leads back to the data's units."""
+    job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), "osqp")
+    return export_osqp(_single_problem(job))
+
+
+def _single_problem(job: Job) -> Problem:
+    for name in map(greek, job.names.varying):
+        raise SpecError(f"{name} needs a single value here", advice=f"Pass one, as in {name}=0.1.")
+    with threads(None):
+        problem = job.fitter.problem(job.all_rows(), job.names.fixed)
+    choose_backends(job.fitter.request, problem)
+    return problem

@@ -1,0 +1,106 @@
+"""Sort a spec's names into those with one value, those with candidates, and the one left to the automatic grid."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pensolve.errors import SpecError, suggestion
+from pensolve.language.arguments import PerFeature, Real
+from pensolve.language.arithmetic import hyperparameters_in
+from pensolve.language.candidates import MOST_CANDIDATES, distinct_candidates
+from pensolve.language.names import english, greek
+from pensolve.language.spec import Spec
+from pensolve_backends.arrays import Floats
+from pensolve_grammar import syntax
+
+# Each name's uses: the argument that it stands in (None in a relation), and the name as written there.
+Uses = dict[str, list[tuple[Real | None, syntax.Name]]]
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    """All under their English names. `per_feature` holds the dicts and arrays passed for `factors` and `toward`."""
+
+    fixed: dict[str, float]
+    candidates: dict[str, Floats]
+    unset: str | None
+    per_feature: dict[str, Any]
+    uses: Uses
+
+    @property
+    def varying(self) -> list[str]:
+        """The names without a single value. The first is the one to follow a path along."""
+        names = sorted(self.candidates, key=lambda name: (not self.sets_strength(name), name != "lambda"))
+        return [self.unset, *names] if self.unset else names
+
+    def sets_strength(self, name: str) -> bool:
+        return all(argument and (argument.strength or argument.radius) for argument, _ in self.uses[name])
+
+    def is_radius(self, name: str) -> bool:
+        return all(argument and argument.radius for argument, _ in self.uses[name])
+
+    def settings(self) -> list[dict[str, float]]:
+        """Return every combination of values for the names other than the first that varies."""
+        names = self.varying[1:]
+        grid = itertools.product(*(self.candidates[name].tolist() for name in names))
+        return [self.fixed | dict(zip(names, values, strict=True)) for values in grid]
+
+
+def resolve_hyperparameters(spec: Spec, passed: Mapping[str, Any]) -> Hyperparameters:
+    """`passed` holds the values from outside, which override the spec's."""
+    given: dict[str, Any] = {name: value.values for name, value in spec.given.items()} | dict(passed)
+    uses, tables = _find_uses(spec, given)
+    for name in given:
+        if name not in uses and name not in tables:
+            advice = suggestion(name, [*uses, *tables]) or "The spec has no hyperparameters."
+            span = spec.given[name].span if name in spec.given else None
+            raise SpecError(f"{greek(name)!r} is given a value, but used nowhere", span, advice)
+    for name, node in tables.items():
+        if name not in passed or name in uses:
+            advice = f"Write it as {{feature: number}}, or pass a dict or an array as {node.text}= from Python."
+            raise SpecError(f"{node.text!r} needs a number for each feature", node.span, advice)
+
+    values = {name: distinct_candidates(given[name], greek(name)) for name in uses if name in given}
+    if math.prod(map(len, values.values())) > MOST_CANDIDATES:
+        raise SpecError(f"the candidates make more than {MOST_CANDIDATES:,} combinations")
+    unset = [name for name in uses if name not in given]
+    found = Hyperparameters(
+        {name: float(numbers[0]) for name, numbers in values.items() if len(numbers) == 1},
+        {name: numbers for name, numbers in values.items() if len(numbers) > 1},
+        next((name for name in unset if any(use and (use.strength or use.radius) for use, _ in uses[name])), None),
+        {name: passed[name] for name in tables},
+        uses,
+    )
+    for name in unset:
+        if name != found.unset or not found.sets_strength(name):
+            node = uses[name][0][1]
+            advice = f"Write '{node.text} = 0.5' or '{node.text} = [0.1, 1]'. Only one strength can be left unset."
+            raise SpecError(f"{node.text!r} needs a value or candidates", node.span, advice)
+    return found
+
+
+def _find_uses(spec: Spec, given: Mapping[str, Any]) -> tuple[Uses, dict[str, syntax.Name]]:
+    """Return the uses of names for numbers, and the names that stand for a number per feature."""
+    uses: Uses = {}
+    tables: dict[str, syntax.Name] = {}
+    for use in (spec.loss, *spec.uses):
+        for argument, node in use.expressions:
+            if isinstance(argument, PerFeature) and isinstance(node, syntax.Name):
+                tables[english(node.text)] = node
+                continue
+            for name, written in hyperparameters_in(node).items():
+                uses.setdefault(name, []).append((argument, written))
+    for relation in spec.relations:
+        sums = (node for node in syntax.walk(relation) if isinstance(node, syntax.Call) and is_sum(node))
+        columns = {id(node) for call in sums for node in syntax.walk(call)}
+        for node in syntax.walk(relation):
+            name = english(node.text) if isinstance(node, syntax.Name) and id(node) not in columns else None
+            if isinstance(node, syntax.Name) and name and (name in given or name in uses):
+                uses.setdefault(name, []).append((None, node))
+    return uses, tables
+
+
+def is_sum(call: syntax.Call) -> bool:
+    return call.name.text.lower() == "sum"

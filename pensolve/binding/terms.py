@@ -1,0 +1,156 @@
+"""A spec's penalties and constraints, tied to features. Lowering then needs only values and scales."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pensolve.binding.hyperparameters import Hyperparameters
+from pensolve.binding.per_feature import per_feature_numbers
+from pensolve.binding.relations import Relation
+from pensolve.data.encoding import Encoding
+from pensolve.errors import DataError, SpecError
+from pensolve.language.arguments import PerFeature, Real
+from pensolve.language.arithmetic import Values, evaluate
+from pensolve.language.calls import Use
+from pensolve.language.columns import Selector
+from pensolve.language.scope import Scope
+from pensolve.language.spec import NOWHERE, Spec
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.terms import Coupled, Term
+from pensolve_grammar import syntax
+
+
+@dataclass(frozen=True)
+class BoundUse:
+    use: Use
+    columns: Indices
+
+
+class Binding:
+    """`encoding` is None when a spec is only being explained, and `selector` then stands in for the features."""
+
+    def __init__(self, spec: Spec, names: Hyperparameters, selector: Selector, encoding: Encoding | None) -> None:
+        self.spec, self.names, self.selector, self.encoding = spec, names, selector, encoding
+        self.uses = [BoundUse(use, selector.select(use.columns)) for use in spec.uses]
+        self.relations = [Relation(node, selector.select) for node in spec.relations]
+        self.intercept, self.standardize = self._switches()
+        if encoding:
+            for bound in self.uses:
+                _check_categoricals(bound, encoding)
+
+    @cached_property
+    def weights_sum_to_one(self) -> bool:
+        return any(bound.use.word.name == "simplex" and len(bound.columns) == self.selector.size for bound in self.uses)
+
+    def scales(self, variances: Floats) -> Floats:
+        """Return each feature's s, such that penalties read s·β."""
+        scales = np.sqrt(variances) if self.standardize else np.ones(len(variances))
+        scales[scales == 0] = 1
+        if self.encoding:
+            for column in self.encoding.categoricals:
+                scales[self.encoding.features_of(column)] = 1
+        return scales
+
+    def reshapes(self, values: Values) -> bool:
+        """Whether what varies in these values changes more than the numbers that a path can hold."""
+        return any(relation.reshapes(values) for relation in self.relations) or any(
+            isinstance(argument, PerFeature) and np.ndim(value)
+            for name, value in values.items()
+            for argument, _ in self.names.uses[name]
+        )
+
+    def lower(self, values: Values, scales: Floats, total_weight: float) -> list[Term]:
+        """Return the terms in the user's units. A value is a number, or an array with one per path point."""
+        points, size = points_of(values), self.selector.size
+        terms: list[Term] = []
+        for bound in self.uses:
+            scope = Scope(bound.columns, scales[bound.columns], size, total_weight, points, bound.use.span)
+            arguments = [self._argument(bound, argument, values, points) for argument in bound.use.word.arguments]
+            terms += bound.use.word.lower(scope, *arguments)
+        for relation in self.relations:
+            terms += relation.lower(values, size, points)
+        if (references := self.reference_levels(terms)).size:
+            scope = Scope(references, scales[references], size, total_weight, points, NOWHERE)
+            terms += scope.within(scope.constant(0), scope.constant(0))
+        return terms
+
+    def reference_levels(self, terms: list[Term]) -> Indices:
+        """Return the first level of each categorical that no term touches: beside an intercept, it is fixed at 0."""
+        if not (self.intercept and self.encoding and self.encoding.categoricals):
+            return np.empty(0, np.int64)
+        touched = np.zeros(self.selector.size, np.bool_)
+        for term in terms:
+            touched[term.matrix.indices if isinstance(term, Coupled) else term.columns] = True
+        firsts = [
+            self.encoding.starts[column] + np.argmax(categorical.shares > 0)
+            for column, categorical in self.encoding.categoricals.items()
+            if not touched[self.encoding.features_of(column)].any()
+        ]
+        return np.array(firsts, np.int64)
+
+    def _argument(self, bound: BoundUse, argument: Any, values: Values, points: int) -> Any:
+        node = bound.use.arguments.get(argument.name)
+        if not isinstance(argument, Real):
+            return bound.use.option(argument.name)
+        if isinstance(argument, PerFeature):
+            if node is None or self.encoding is None:
+                return None
+            value = per_feature_numbers(
+                argument, node, bound.columns, self.selector, {**values, **self.names.per_feature}
+            )
+        else:
+            value = np.full(points, evaluate(node, values) if node else argument.default, float)
+        if node:
+            argument.check(value, node, bound.use.word.name)
+        return value
+
+    def _switches(self) -> tuple[bool, bool]:
+        """Return whether there is an intercept and whether features are standardized."""
+        combining = [bound for bound in self.uses if bound.use.word.combines]
+        covered = np.zeros(self.selector.size, np.bool_)
+        for bound in combining:
+            covered[bound.columns] = True
+        stated = self.spec.intercept, self.spec.standardize
+        if self.encoding and combining and not covered.all() and None in stated:
+            use = combining[0].use
+            advice = "Add both 'intercept: yes' or 'no', and 'standardize: yes' or 'no'."
+            raise SpecError(f"{use.word.name} covers only some features, so there is no safe default", use.span, advice)
+        intercept, standardize = (not combining if switch is None else switch for switch in stated)
+        return intercept, standardize
+
+
+def points_of(values: Values) -> int:
+    return max((np.size(value) for value in values.values()), default=1)
+
+
+def _check_categoricals(bound: BoundUse, encoding: Encoding) -> None:
+    word = bound.use.word
+    if word.name == "simplex" and encoding.missing == "mean":
+        advice = "A candidate's mean is not its prediction. Use 'missing: drop'."
+        raise SpecError("'missing: mean' cannot be used with simplex", bound.use.span, advice)
+    if not (word.name == "simplex" or word.ordered):
+        return
+    for column, categorical in encoding.categoricals.items():
+        name, levels = encoding.columns[column], encoding.features_of(column)
+        if not np.isin(levels, bound.columns).any() or categorical.ordered:
+            continue
+        if word.name == "simplex":
+            advice = f"Leave it out with 'features: all except \"{name}\"', or correct its cells."
+            raise DataError(
+                f"simplex needs numbers, but this holds text such as {categorical.levels[0]!r}", advice, column=name
+            )
+        if not _lists_levels(bound.use.columns, encoding):
+            example = ", ".join(f'"{level}"' for level in categorical.levels[:3])
+            advice = f'Put them in order with a line such as: levels "{name}" = {example}'
+            raise SpecError(f"{word.name} needs an order, and the levels of {name!r} have none", bound.use.span, advice)
+
+
+def _lists_levels(node: syntax.Node | None, encoding: Encoding) -> bool:
+    """Whether a column list is just single names, which then give the order themselves."""
+    items = node.include if isinstance(node, syntax.Items) else (node,)
+    found = (
+        encoding.lookup.find(item.text) if isinstance(item, syntax.Name | syntax.String) else None for item in items
+    )
+    return all(features is not None and len(features) == 1 for features in found)

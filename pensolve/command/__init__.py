@@ -1,0 +1,29 @@
+"""The `pensolve` command: results on standard output, everything else on standard error, and no tracebacks."""
+
+import io
+import os
+import sys
+import warnings
+
+from pensolve.command.subcommands import app
+from pensolve.errors import PensolveError, SolveError
+from pensolve.text import printable
+
+NO_SOLUTION, OTHER_ERROR = 1, 2
+
+
+def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # a terminal that cannot print λ still gets the rest
+            stream.reconfigure(errors="backslashreplace")
+    warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+    try:
+        app(prog_name="pensolve")
+    except PensolveError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(NO_SOLUTION if isinstance(error, SolveError) else OTHER_ERROR)
+    except Exception as error:
+        if os.environ.get("PENSOLVE_TRACEBACK"):
+            raise
+        print(printable(f"error: unexpected {type(error).__name__}: {error}"), file=sys.stderr)
+        sys.exit(OTHER_ERROR)

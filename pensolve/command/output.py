@@ -1,0 +1,53 @@
+"""Results as CSV that a spreadsheet cannot take for formulas, and as JSON."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from pensolve.data.files import replacing
+from pensolve.errors import warn
+from pensolve.text import printable
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, default=lambda array: array.tolist()))
+
+
+def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]], output: Path | None) -> None:
+    """Write to a file, whole or not at all, or else to standard output."""
+    if output is None:
+        _write(sys.stdout, header, rows)
+        return
+    with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        _write(file, header, rows)
+
+
+def _write(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    guarded, on_terminal = 0, stream.isatty()
+
+    def inert(cell: Any) -> Any:
+        nonlocal guarded
+        if not isinstance(cell, str):
+            return cell
+        if cell.startswith(FORMULA_STARTS) and not _is_number(cell):
+            guarded, cell = guarded + 1, f"'{cell}"
+        return printable(cell) if on_terminal else cell
+
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(map(inert, header))
+    writer.writerows(map(inert, row) for row in rows)
+    if guarded:
+        warn("text that a spreadsheet would take for a formula was given a leading '. Use --json for the exact text.")
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,183 @@
+"""Each subcommand turns its options into one call of the Python interface, and prints the result."""
+
+import math
+import os
+from dataclasses import asdict
+from enum import StrEnum
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import pensolve
+from pensolve.command.output import print_json, write_csv
+from pensolve.errors import DataError, SpecError, suggestion
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A spec's file, or its text.")]
+DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A CSV file with a header.")]
+Response = Annotated[str | None, typer.Option(metavar="COLUMN", help="The outcome, in place of the spec's.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="As in λ=0.1 or 'α=[0.5, 1]'.")]
+Backend = Annotated[str | None, typer.Option(metavar="NAME", help="auto, native, osqp, cvxpy or 'cvxpy(SCS)'.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CsvOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the CSV here.")]
+
+
+class PredictionType(StrEnum):
+    response = "response"
+    link = "link"
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"pensolve {version('pensolve')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """Fit penalized models from a few lines of text, with every solution certified.
+
+    \b
+    pensolve fit "penalty: lasso(λ)" data.csv --response price -o model.json
+    pensolve predict model.json new.csv --keep id
+    """
+
+
+@app.command()
+def fit(
+    spec: SpecArgument,
+    data: DataArgument,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model here.")] = None,
+    response: Response = None,
+    settings: Settings = None,
+    backend: Backend = None,
+    as_json: Json = False,
+) -> None:
+    """Fit one model, tuning whatever has no single value."""
+    _check_output(output, spec, data)
+    model = pensolve.fit(_spec(spec), data, response, params=_params(settings), backend=backend)
+    if output:
+        model.save(output)
+    if as_json:
+        coef = dict(zip(model.feature_names, model.coef.tolist(), strict=True))
+        print_json(
+            {"coef": coef} | {key: getattr(model, key) for key in ("intercept", "params", "objective", "backend")}
+        )
+    else:
+        print(model.summary())
+
+
+@app.command()
+def path(
+    spec: SpecArgument,
+    data: DataArgument,
+    output: CsvOutput = None,
+    response: Response = None,
+    settings: Settings = None,
+    backend: Backend = None,
+    as_json: Json = False,
+) -> None:
+    """Fit at every value of one hyperparameter, and write a row for each."""
+    _check_output(output, spec, data)
+    fits = pensolve.path(_spec(spec), data, response, params=_params(settings), backend=backend)
+    if output or not as_json:
+        rows = zip(fits.lambdas.tolist(), fits.objective.tolist(), fits.intercept.tolist(), fits.coef, strict=True)
+        header = [fits.name, "objective", "(intercept)", *fits.feature_names]
+        write_csv(header, ([*numbers, *coef.tolist()] for *numbers, coef in rows), output)
+    if as_json:
+        coef = dict(zip(fits.feature_names, fits.coef.T, strict=True))
+        print_json(
+            {"coef": coef} | {key: getattr(fits, key) for key in ("lambdas", "intercept", "objective", "backend")}
+        )
+
+
+@app.command()
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file saved by 'fit -o'.")],
+    data: DataArgument,
+    output: CsvOutput = None,
+    keep: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Copy this column, as written.")] = None,
+    kind: Annotated[PredictionType, typer.Option("--type", help="The mean, or η.")] = PredictionType.response,
+    as_json: Json = False,
+) -> None:
+    """Predict new rows with a saved model."""
+    from pensolve.data.sources import as_table
+
+    _check_output(output, model, data)
+    loaded, table = pensolve.load(model), as_table(data)
+    columns: dict[str, list[Any]] = {}
+    for name in keep or []:
+        if (found := table.lookup.find(name)) is None:
+            raise DataError("there is no such column to keep", suggestion(name, table.names), file=data, column=name)
+        columns[table.names[found.start]] = table.as_written(found.start)
+    heading = "prediction"
+    while heading in columns:
+        heading += "_"
+    columns[heading] = [
+        None if math.isnan(value) else value for value in loaded.predict(table, type=kind.value).tolist()
+    ]
+    if output or not as_json:
+        write_csv(list(columns), zip(*columns.values(), strict=True), output)
+    if as_json:
+        print_json(columns)
+
+
+@app.command()
+def explain(
+    spec: SpecArgument,
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="A CSV file with a header.")] = None,
+    response: Response = None,
+    settings: Settings = None,
+    backend: Backend = None,
+    as_json: Json = False,
+) -> None:
+    """Show the objective in formulas, and which backend would solve it."""
+    text = pensolve.explain(_spec(spec), data, response, params=_params(settings), backend=backend)
+    if as_json:
+        print_json({"explanation": text})
+    else:
+        print(text)
+
+
+@app.command()
+def compare(
+    spec: SpecArgument,
+    data: DataArgument,
+    response: Response = None,
+    settings: Settings = None,
+    backend: Backend = None,
+    as_json: Json = False,
+) -> None:
+    """Solve on every backend, and tabulate times and objectives."""
+    comparison = pensolve.compare(_spec(spec), data, response, params=_params(settings), backend=backend)
+    if as_json:
+        print_json([asdict(entry) for entry in comparison])
+    else:
+        print(comparison)
+
+
+def _spec(argument: str) -> str | Path:
+    """Every statement holds ':' or '=', so an argument with neither names a file, whatever its ending."""
+    return argument if ":" in argument or "=" in argument or not argument.strip() else Path(argument)
+
+
+def _params(settings: list[str] | None) -> dict[str, Any]:
+    spec = pensolve.parse("\n".join(settings or []) + "\n") if all("=" in item for item in settings or []) else None
+    if spec is None or len(spec.given) != len(settings or []):
+        raise SpecError("each --set takes one NAME=VALUE", advice="For example: --set λ=0.1")
+    return {name: given.values for name, given in spec.given.items()}
+
+
+def _check_output(output: Path | None, *inputs: str) -> None:
+    """Refuse, before any work is done, an output that has no folder or would replace an input."""
+    if output is None:
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        raise DataError("cannot be written: it is a folder, or its folder does not exist", file=str(output))
+    if output.is_file() and any(os.path.isfile(name) and output.samefile(name) for name in inputs):  # noqa: PTH113
+        raise DataError("is also an input, so it will not be written over", "Choose another name.", file=str(output))

@@ -1,0 +1,40 @@
+"""A NumPy array or a SciPy sparse matrix as a table, with columns x0, x1, …"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from pensolve.data.table import Labels, Table, number_label
+from pensolve_backends.arrays import Indices, Mask, Matrix
+
+
+@lru_cache(maxsize=4)
+def array_names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{column}" for column in range(width))
+
+
+class ArrayTable(Table):
+    def __init__(self, matrix: Matrix, names: Sequence[str] | None = None, rows: Indices | None = None) -> None:
+        self.matrix = matrix
+        self.names = array_names(matrix.shape[1]) if names is None else names
+        self.rows = np.arange(matrix.shape[0]) if rows is None else rows
+
+    def take(self, kept: Mask) -> "ArrayTable":
+        return ArrayTable(self.matrix[kept], self.names, self.rows[kept])
+
+    def numbers(self, columns: Indices) -> Matrix:
+        return self.matrix if np.array_equal(columns, np.arange(len(self.names))) else self.matrix[:, columns]
+
+    def labels(self, column: int) -> Labels:
+        return number_labels(self.vector(column))
+
+    def text_columns(self, columns: Indices) -> list[int]:
+        return []
+
+
+def number_labels(values: np.ndarray[tuple[int, ...], np.dtype[np.number]]) -> Labels:
+    present = ~np.isnan(values)
+    codes = np.full(len(values), -1)
+    levels, codes[present] = np.unique(values[present], return_inverse=True)
+    return Labels(codes, tuple(map(number_label, levels.tolist())), ordered=True)

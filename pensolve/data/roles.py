@@ -1,0 +1,135 @@
+"""Decide which column, or which values passed in, play each part."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pensolve.data.array_table import ArrayTable
+from pensolve.data.encoding import OffsetRule
+from pensolve.data.sources import as_column
+from pensolve.data.table import Labels, Table
+from pensolve.errors import DataError, SpecError, suggestion
+from pensolve.language.columns import Selector
+from pensolve.language.spec import Label, Spec
+from pensolve_backends.arrays import Floats, Indices, Mask
+
+# What R and pandas call a first column that has no name.
+UNNAMED = ("", "Unnamed: 0")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The data as passed. Each of the others is values, a column's name, or None to follow the spec."""
+
+    data: Any
+    y: Any = None
+    weights: Any = None
+    offset: Any = None
+    folds: Any = None
+
+
+@dataclass(frozen=True)
+class Role:
+    """One column of some table."""
+
+    table: Table
+    column: int
+
+    @property
+    def name(self) -> str:
+        return self.table.names[self.column]
+
+    def numbers(self) -> Floats:
+        return self.table.vector(self.column)
+
+    def labels(self) -> Labels:
+        return self.table.labels(self.column)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """`parts` maps "y", "weights", "offset", "folds" and "by" to their columns, where there are any."""
+
+    table: Table
+    features: Indices
+    parts: dict[str, Role]
+    offset: OffsetRule | None
+
+    def take(self, kept: Mask) -> "Roles":
+        if kept.all():
+            return self
+        if not kept.any():
+            raise DataError("no row is left: each has weight 0 or a missing value", file=self.table.file)
+        table = self.table.take(kept)
+        parts = {
+            part: Role(table if role.table is self.table else role.table.take(kept), role.column)
+            for part, role in self.parts.items()
+        }
+        return Roles(table, self.features, parts, self.offset)
+
+
+def assign_roles(spec: Spec, table: Table, inputs: Inputs) -> Roles:
+    if not len(table.rows):
+        raise DataError("the data has no rows", file=table.file)
+    written: dict[str, Label | None] = {
+        "y": spec.response,
+        "weights": spec.weights,
+        "offset": spec.offset.column if spec.offset else None,
+        "folds": spec.tune.option("folds"),
+        "by": spec.tune.option("by"),
+    }
+    parts, free = {}, np.ones(len(table.names), np.bool_)
+    free[:1] = table.names[:1] not in ([name] for name in UNNAMED)
+    for part, label in written.items():
+        passed = getattr(inputs, part, None)
+        if role := _find_role(table, part, passed, label):
+            parts[part] = role
+            free[_columns_taken(table, role, passed, label)] = False
+
+    features = np.sort(Selector(table.lookup, spec.groups, free).select(spec.features))
+    response = parts["y"]
+    if response.table is table and response.column in features:
+        assert spec.features
+        raise SpecError(f"{response.name!r} is the response, so it cannot be a feature", spec.features.span)
+    if not features.size:
+        raise DataError("no column is left to be a feature", file=table.file)
+    offset = None
+    if role := parts.get("offset"):
+        log = inputs.offset is None and spec.offset is not None and spec.offset.log
+        offset = OffsetRule(role.name if role.table is table else None, log)
+    return Roles(table, features, parts, offset)
+
+
+def _find_role(table: Table, part: str, passed: Any, label: Label | None) -> Role | None:
+    if isinstance(passed, str):
+        return Role(table, table.lookup.require(passed, None).start)
+    if passed is not None:
+        return Role(as_column(passed, part, len(table.rows)), 0)
+    if label:
+        return Role(table, table.lookup.require(label.text, label.span).start)
+    if part != "y":
+        return None
+    if isinstance(table, ArrayTable):
+        raise DataError("there is no response", "Pass its values as y.")
+    if (found := table.lookup.find("y")) is None:
+        advice = f"Name one with 'response: …' in the spec. {suggestion('', table.names)}"
+        raise DataError("there is no response: no column is called y", advice, file=table.file)
+    return Role(table, found.start)
+
+
+def _columns_taken(table: Table, role: Role, passed: Any, label: Label | None) -> list[int]:
+    """Return the columns that a part keeps from being features: its own, one it overrides, and any copy of it."""
+    taken = [role.column] if role.table is table else []
+    if label and (named := table.lookup.find(label.text)):
+        taken.append(named.start)
+    if role.table is not table and not isinstance(table, ArrayTable):
+        for name in (str(getattr(passed, "name", role.name)), role.name):
+            if (found := table.lookup.find(name)) and _same_values(Role(table, found.start), role):
+                taken.append(found.start)
+    return taken
+
+
+def _same_values(first: Role, second: Role) -> bool:
+    a, b = first.labels(), second.labels()
+    return bool(np.array_equal(np.array([*a.levels, ""])[a.codes], np.array([*b.levels, ""])[b.codes]))

@@ -1,0 +1,85 @@
+"""Whatever the user passes as data, or as one value per row, becomes a `Table`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from pensolve.data.array_table import ArrayTable, array_names
+from pensolve.data.files import read_csv
+from pensolve.data.table import Table
+from pensolve.errors import DataError
+
+REAL_KINDS = "biuf"
+
+
+def as_table(data: Any) -> Table:
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return _frame(read_csv(os.fspath(data)), os.fspath(data))
+    if isinstance(data, Mapping):
+        return _from_columns({str(name): column for name, column in data.items()})
+    if sp.issparse(data) and data.ndim == 2 and data.dtype.kind in REAL_KINDS:
+        matrix = sp.csc_array(data, dtype=float)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return ArrayTable(matrix)
+    if hasattr(data, "columns"):
+        return _frame(data)
+    array = _array(data, "data")
+    return _from_array(array, array_names(array.shape[1]))
+
+
+def as_column(values: Any, name: str, height: int) -> Table:
+    """Return a table of one column, which must have a value for each row of the data."""
+    array = _array(values, name)
+    if array.shape != (height, 1):
+        raise DataError(f"{name} must hold one value for each of the {height:,} rows, but has shape {np.shape(values)}")
+    return _from_array(array, (name,))
+
+
+def _array(values: Any, name: str) -> Any:
+    try:
+        array = values.astype(float).filled(np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+    except ValueError:
+        raise DataError(f"the rows of {name} differ in length") from None
+    if array.ndim not in (1, 2) or array.dtype.kind in "cV":
+        kind = type(values).__name__ + (f" of {array.dtype} with shape {array.shape}" if array.ndim else "")
+        raise DataError(f"{name} cannot be a {kind}", "Pass a table, an array of real numbers or a CSV file's path.")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _from_array(array: Any, names: tuple[str, ...]) -> Table:
+    if array.dtype.kind in REAL_KINDS:
+        array = array.astype(float, copy=False)
+        return ArrayTable(array if array.flags.forc else array.copy(), names)
+    return _from_columns(dict(zip(names, array.T, strict=True)))
+
+
+def _from_columns(columns: Mapping[str, Any]) -> Table:
+    import polars as pl
+
+    arrays = {name: _array(column, name)[:, 0] for name, column in columns.items()}
+    if len(set(map(len, arrays.values()))) > 1:
+        raise DataError("the columns differ in length")
+    as_text = {
+        name: array if array.dtype.kind in REAL_KINDS else ["" if cell is None else str(cell) for cell in array]
+        for name, array in arrays.items()
+    }
+    return _frame(pl.DataFrame(as_text))
+
+
+def _frame(native: Any, file: str | None = None) -> Table:
+    import narwhals as nw
+
+    from pensolve.data.frame_table import FrameTable
+
+    try:
+        frame = nw.from_native(native)
+    except (TypeError, nw.exceptions.DuplicateError) as error:
+        raise DataError(f"this table cannot be used: {error}") from None
+    return FrameTable(frame.collect() if isinstance(frame, nw.LazyFrame) else frame, file)

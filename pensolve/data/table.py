@@ -1,0 +1,63 @@
+"""What pensolve asks of any source of columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from pensolve.errors import DataError
+from pensolve.language.columns import Names
+from pensolve_backends.arrays import Floats, Indices, Mask, Matrix
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column read as categories: a code per row, −1 where missing. `ordered` if the order means something."""
+
+    codes: Indices
+    levels: tuple[str, ...]
+    ordered: bool
+
+
+def number_label(value: float) -> str:
+    return str(value + 0).removesuffix(".0")
+
+
+class Table(ABC):
+    """Named columns. `rows` holds each row's place in the user's data, for messages."""
+
+    names: Sequence[str]
+    rows: Indices
+    file: str | None = None
+
+    @abstractmethod
+    def take(self, kept: Mask) -> Self: ...
+
+    @abstractmethod
+    def numbers(self, columns: Indices) -> Matrix:
+        """Return some columns as floats, NaN where missing. The caller must not change them."""
+
+    @abstractmethod
+    def labels(self, column: int) -> Labels: ...
+
+    @abstractmethod
+    def text_columns(self, columns: Indices) -> list[int]:
+        """Return the columns that hold categories. Raise if one holds neither those nor numbers."""
+
+    def as_written(self, column: int) -> list[object]:
+        return list(self.vector(column).tolist())
+
+    @cached_property
+    def lookup(self) -> Names:
+        return Names(self.names, "column")
+
+    def vector(self, column: int) -> Floats:
+        values = self.numbers(np.array([column]))
+        return (values if isinstance(values, np.ndarray) else values.toarray())[:, 0]
+
+    def fault(self, message: str, advice: str, column: int, row: int | None = None, value: object = None) -> DataError:
+        place = None if row is None else int(self.rows[row]) + 1
+        return DataError(message, advice, file=self.file, row=place, column=self.names[column], value=value)

@@ -1,0 +1,1 @@
+"""Look inside a problem: in formulas, across backends, or as another library's input."""

@@ -1,0 +1,167 @@
+"""The objective in formulas with every default spelled out, and why a backend was chosen."""
+
+import numpy as np
+
+from pensolve.binding.hyperparameters import Hyperparameters
+from pensolve.binding.terms import Binding, BoundUse
+from pensolve.data.dataset import Dataset
+from pensolve.errors import BackendError
+from pensolve.fitting.backends import all_backends, choose_backends
+from pensolve.fitting.fitter import Fitter
+from pensolve.fitting.samples import Sample
+from pensolve.language.arguments import PerFeature
+from pensolve.language.calls import Use
+from pensolve.language.columns import Names, Selector
+from pensolve.language.names import greek
+from pensolve.language.spec import NOWHERE, BackendName, Spec
+from pensolve.text import aligned, counted, listed, printable
+from pensolve.tuning.folds import DEFAULT_FOLDS
+from pensolve_backends.arrays import Indices
+from pensolve_backends.data.moments import Moments
+from pensolve_backends.problem import Problem
+from pensolve_backends.squared import SquaredLoss
+from pensolve_grammar import syntax
+
+STAND_INS = 4
+
+
+class _AnyFeatures(Selector):
+    """Stands in for features not yet seen: a name is one of them, and any other list is all of them."""
+
+    def __init__(self) -> None:
+        super().__init__(Names([""] * STAND_INS, "feature"), {})
+        self._seen: dict[str, int] = {}
+
+    def select(self, node: syntax.Node | None) -> Indices:
+        if isinstance(node, syntax.Name | syntax.String):
+            return np.array([self._seen.setdefault(node.text, len(self._seen) % STAND_INS)])
+        return np.arange(STAND_INS)
+
+
+def explain_without_data(spec: Spec, names: Hyperparameters, request: BackendName) -> str:
+    moments = Moments(1.0, np.zeros(STAND_INS + 1), np.zeros(STAND_INS + 1), np.eye(STAND_INS + 1))
+    sample = Sample(SquaredLoss(moments, None, intercept=True), moments.marginals, 1.0, 0.5)
+    return explain_fit(Fitter(Binding(spec, names, _AnyFeatures(), None), request), sample, None)
+
+
+def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
+    binding, names = fitter.binding, fitter.binding.names
+    along = {name: names.candidates.get(name, np.ones(1)) for name in names.varying[:1]}
+    problems = [fitter.problem(sample, path) for setting in names.settings() for path in fitter.paths(setting | along)]
+    sections = {
+        "Minimize": _objective(binding),
+        "Subject to": _constraints(binding, problems[0]),
+        "Where": _symbols(binding, dataset),
+        "Hyperparameters": _hyperparameters(binding),
+        "Backends": _backends(fitter.request, problems[0]),
+    }
+    return "\n\n".join(
+        "\n  ".join([title, *aligned(rows, "<" * len(rows[0]))]) for title, rows in sections.items() if rows
+    )
+
+
+def _objective(binding: Binding) -> list[list[str]]:
+    spec = binding.spec
+    rows = [[f"  (1/Σw)·Σᵢ wᵢ·{_formula(spec.loss)}", f"{spec.loss.word.name} loss"]]
+    penalties = binding.uses[: len(spec.penalties)]
+    return rows + [[f"+ {_formula(bound.use)}", _described(binding, bound)] for bound in penalties]
+
+
+def _constraints(binding: Binding, problem: Problem) -> list[list[str]]:
+    rows = [[_formula(bound.use), _described(binding, bound)] for bound in binding.uses[len(binding.spec.penalties) :]]
+    rows += [[_written(relation), "on the coefficients β"] for relation in binding.spec.relations]
+    for column in binding.reference_levels([term for term in problem.terms if term.source != NOWHERE]):
+        rows.append([f'"{binding.selector.names.names[column]}" == 0', "the first level of a free categorical"])
+    return rows
+
+
+def _formula(use: Use) -> str:
+    slots = {argument.name: str(argument.default) for argument in use.word.arguments}
+    for name, node in use.arguments.items():
+        slots[name] = f"({_written(node)})" if isinstance(node, syntax.Chain) else _written(node)
+    return use.word.formula.format_map(slots)
+
+
+def _described(binding: Binding, bound: BoundUse) -> str:
+    use, features = bound.use, binding.selector.names.names
+    scope = _written(use.columns) if use.columns else "all"
+    if binding.encoding:
+        scope = f"{counted(len(bound.columns), 'feature')}: {listed([features[at] for at in bound.columns])}"
+    extras = {
+        "factors": ", each feature's part times its factor in {} (others 1)",
+        "toward": ", with bⱼ measured from the targets {} (others 0)",
+    }
+    given = (
+        extras[argument.name].format(_written(node))
+        for argument, node in use.expressions
+        if isinstance(argument, PerFeature)
+    )
+    return f"{use.word.name} on {scope}{''.join(given)}"
+
+
+def _symbols(binding: Binding, dataset: Dataset | None) -> list[list[str]]:
+    spec = binding.spec
+    written = {"y": spec.response, "weights": spec.weights, "offset": spec.offset and spec.offset.column}
+    parts = {part: label.text for part, label in written.items() if label}
+    features = _written(spec.features) if spec.features else "every column without another role"
+    if dataset:
+        parts = {part: role.name for part, role in dataset.roles.parts.items()}
+        found = dataset.encoding.feature_names
+        features = f"{counted(len(found), 'feature')} on {counted(len(dataset.weights), 'row')}: {listed(found)}"
+    predictor = ["offsetᵢ"] * ("offset" in parts) + ["β₀"] * binding.intercept + ["xᵢᵀβ"]
+    rows = [
+        ["y", f"the response, {parts.get('y', 'y')}"],
+        ["x", features],
+        ["w", f"the row weights, {parts['weights']}" if "weights" in parts else "1 for every row"],
+        ["ηᵢ", " + ".join(predictor)],
+        ["β₀", "the intercept, never penalized or constrained" if binding.intercept else "0: there is no intercept"],
+        ["bⱼ", "sⱼ·βⱼ, where sⱼ is the feature's standard deviation (1 for a level or a constant)"],
+        ["missing", {"error": "an error", "drop": "the row is left out", "mean": "filled by the mean"}[spec.missing]],
+    ]
+    if not binding.standardize:
+        rows[5][1] = "βⱼ: features are not standardized"
+    if "offset" in parts:
+        log = dataset.encoding.offset if dataset else spec.offset
+        rows.insert(3, ["offset", f"log({parts['offset']})" if log and log.log else parts["offset"]])
+    return rows + [["M", "the number of features in the term"]] * any("M" in use.word.formula for use in spec.uses)
+
+
+def _hyperparameters(binding: Binding) -> list[list[str]]:
+    names, tune = binding.names, binding.spec.tune
+    rows = [[greek(name), f"{value:g}"] for name, value in names.fixed.items()]
+    rows += [
+        [greek(name), f"{len(at):,} candidates, from {at[0]:g} to {at[-1]:g}"] for name, at in names.candidates.items()
+    ]
+    if names.unset:
+        rows.append([greek(names.unset), "the automatic grid of 100 values, which follows the data"])
+    if names.varying:
+        defaults = {"k": None if tune.option("folds") else DEFAULT_FOLDS, "metric": "mse"}
+        options = {argument.name: tune.option(argument.name) for argument in tune.word.arguments}
+        spelled = {
+            name: defaults.get(name) if value is None else getattr(value, "text", value)
+            for name, value in options.items()
+        }
+        arguments = ", ".join(f"{name}={value}" for name, value in spelled.items() if value is not None)
+        rows.append(["tuned by", f"{tune.word.formula}: {tune.word.name}({arguments})"])
+    return rows
+
+
+def _backends(request: BackendName, problem: Problem) -> list[list[str]]:
+    try:
+        chosen = choose_backends(request, problem)[0].name
+    except BackendError:
+        chosen = None
+    rows = []
+    for backend in all_backends(request):
+        if reason := backend.declines(problem):
+            verdict = f"{'was asked for, but ' * (backend.name == request.name)}declines: {reason}"
+        elif backend.name == chosen:
+            verdict = "chosen: " + ("the fastest that takes this problem" if request.name == "auto" else "asked for")
+        else:
+            verdict = "takes it too" + (", and takes over if the one before fails" * (request.name == "auto"))
+        rows.append([backend.name, verdict])
+    return rows
+
+
+def _written(node: syntax.Node) -> str:
+    return printable(" ".join(node.span.text.split()))

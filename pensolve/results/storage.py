@@ -1,0 +1,144 @@
+"""Models as plain JSON, with a format version. docs/model-files.md describes the fields."""
+
+import json
+import math
+import os
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, TypeVar, get_origin, get_type_hints
+
+import numpy as np
+
+from pensolve.data.encoding import Categorical, Encoding, OffsetRule
+from pensolve.data.files import replacing
+from pensolve.errors import DataError
+from pensolve.results.cross_validation import CrossValidation, Curve
+from pensolve.results.model import Certificate, Model, Training
+from pensolve.results.summary import METRICS
+from pensolve_backends.arrays import Floats
+
+Record = TypeVar("Record", Certificate, Training, OffsetRule)
+
+FORMAT = "pensolve model"
+VERSION = 1
+
+
+def save(model: Model, file: str | os.PathLike[str]) -> None:
+    encoding, cv = model.encoding, model.cv
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "spec": model.spec,
+        "loss": "squared",
+        "params": {name: value if math.isfinite(value) else str(value) for name, value in model.params.items()},
+        "intercept": model.intercept,
+        "coef": model.coef,
+        "coef_std": model.coef_std,
+        "objective": model.objective,
+        "backend": model.backend,
+        "certificate": asdict(model.certificate),
+        "training": asdict(model.training),
+        "encoding": {
+            "columns": list(encoding.columns),
+            "categoricals": {encoding.columns[at]: asdict(found) for at, found in encoding.categoricals.items()},
+            "missing": encoding.missing,
+            "means": encoding.means,
+            "offset": encoding.offset and asdict(encoding.offset),
+            "array_width": encoding.array_width,
+        },
+        "cv": cv and {name: value for name, value in asdict(cv).items() if name not in ("folds", "predictions")},
+    }
+    with replacing(file) as draft:
+        draft.write_text(json.dumps(document, default=np.ndarray.tolist, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def load(file: str | os.PathLike[str]) -> Model:
+    """Open a model written by `Model.save`."""
+    name = os.fspath(file)
+    try:
+        document = json.loads(Path(file).read_bytes())
+    except OSError as error:
+        raise DataError(f"cannot be read: {error.strerror}", file=name) from None
+    except (ValueError, RecursionError) as error:
+        raise DataError(
+            f"is not a whole model file: {error}", "It may be cut off, or another kind of file.", file=name
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DataError("is not a pensolve model file", "Write one with Model.save or 'pensolve fit -o'.", file=name)
+    if (version := document.get("version")) != VERSION:
+        raise DataError(
+            f"has format version {version!r}, and this pensolve reads {VERSION}", "Upgrade pensolve.", file=name
+        )
+    try:
+        return _model(document)
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        problem = f"the field {error} is missing" if isinstance(error, KeyError) else str(error)
+        raise DataError(f"this model file is damaged: {problem}", "Fit and save the model again.", file=name) from None
+
+
+def _model(document: dict[str, Any]) -> Model:
+    if document["loss"] != "squared":
+        raise ValueError(f"the loss {document['loss']!r} is unknown to this version")
+    encoding = _encoding(document["encoding"])
+    size = len(encoding.feature_names)
+    return Model(
+        spec=_typed(document["spec"], str),
+        coef=_numbers(document, "coef", size),
+        coef_std=_numbers(document, "coef_std", size),
+        intercept=float(_numbers(document, "intercept")),
+        params={name: float(value) for name, value in document["params"].items()},
+        objective=float(_numbers(document, "objective")),
+        backend=_typed(document["backend"], str),
+        certificate=_record(Certificate, document["certificate"]),
+        encoding=encoding,
+        training=_record(Training, document["training"]),
+        cv=None if document["cv"] is None else _cross_validation(document["cv"]),
+    )
+
+
+def _encoding(saved: dict[str, Any]) -> Encoding:
+    columns, categoricals = _typed(saved["columns"], list), {}
+    for name, found in saved["categoricals"].items():
+        levels = tuple(_typed(found["levels"], list))
+        shares = _numbers(found, "shares", len(levels))
+        categoricals[columns.index(name)] = Categorical(levels, shares, _typed(found["ordered"], bool))
+    if saved["missing"] not in ("error", "drop", "mean"):
+        raise ValueError(f"missing is {saved['missing']!r}")
+    means = _numbers(saved, "means", len(columns) - len(categoricals)) if saved["missing"] == "mean" else None
+    offset = None if saved["offset"] is None else _record(OffsetRule, saved["offset"])
+    return Encoding(columns, categoricals, saved["missing"], means, offset, _typed(saved["array_width"], int | None))
+
+
+def _cross_validation(saved: dict[str, Any]) -> CrossValidation:
+    curves = []
+    for curve in saved["curves"]:
+        values = np.array(curve["values"], dtype=float).reshape(-1)
+        mean, se = (_numbers(curve, name, len(values)) for name in ("mean", "se"))
+        setting = {name: float(value) for name, value in curve["setting"].items()}
+        curves.append(Curve(setting, values, mean, se, _numbers(curve, "scores", len(curve["scores"]), len(values))))
+    chosen = float(saved["lambda_min"]), float(saved["lambda_1se"])
+    if saved["metric"] not in METRICS or not np.isin(chosen, curves[saved["best"]].values).all():
+        raise ValueError("its cross-validation does not agree with itself")
+    return CrossValidation(
+        _typed(saved["name"], str), saved["metric"], _typed(saved["rule"], str), curves, saved["best"], *chosen
+    )
+
+
+def _numbers(saved: dict[str, Any], key: str, *shape: int) -> Floats:
+    numbers = np.array(saved[key], dtype=float)
+    if numbers.shape != shape or not np.isfinite(numbers).all():
+        raise ValueError(f"{key} should hold {math.prod(shape):,} finite number(s)")
+    return numbers
+
+
+def _record(kind: type[Record], saved: dict[str, Any]) -> Record:
+    hints = get_type_hints(kind)
+    return kind(*(_typed(saved[field.name], hints[field.name]) for field in fields(kind)))
+
+
+def _typed(value: Any, kind: Any) -> Any:
+    """Return a value that has the type asked for. Every list checked here is one of strings."""
+    kind = list if get_origin(kind) is list else int | float if kind is float else kind
+    if not isinstance(value, kind) or (kind is list and not all(isinstance(item, str) for item in value)):
+        raise TypeError(f"{str(value)[:40]} has the wrong type")
+    return value

@@ -1,0 +1,1 @@
+"""Choose hyperparameters: the automatic grid, folds, and cross-validation."""

@@ -1,0 +1,101 @@
+"""The automatic grid for a strength or a ball's radius that the spec leaves unset."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pensolve.errors import SpecError
+from pensolve.fitting.backends import choose_backends
+from pensolve.fitting.fitter import Fitter
+from pensolve.fitting.samples import Sample
+from pensolve.language.arithmetic import evaluate, hyperparameters_in
+from pensolve.language.spec import BackendName
+from pensolve_backends.arrays import Floats
+from pensolve_backends.pipeline import Infeasible, NotCertified, solve_certified
+from pensolve_backends.problem import Problem
+from pensolve_backends.strengths import find_reach
+from pensolve_backends.terms import Ball
+
+POINTS = 100
+# Where the grid ends, as a share of its start: with more features than rows, the fit soon interpolates.
+SPAN, WIDE_SPAN = 1e-4, 1e-2
+GROWTH_DECADES = 2
+# Radii closer than this are the same fit.
+DISTINCT = 1e-9
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Strengths, even in their logarithm and descending. Past a `closed` top, the fit no longer changes."""
+
+    strengths: Floats
+    closed: bool
+
+    def beyond(self, upward: bool) -> Floats:
+        """Return two more decades at the same spacing, descending."""
+        step = np.log10(self.strengths[0] / self.strengths[1])
+        steps = step * np.arange(1, round(GROWTH_DECADES / step) + 1)
+        more: Floats = self.strengths[0] * 10 ** steps[::-1] if upward else self.strengths[-1] / 10**steps
+        return more
+
+    def joined(self, more: Floats) -> "Grid":
+        return Grid(np.sort(np.concatenate([self.strengths, more]))[::-1], self.closed)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The unset name, with the other hyperparameters at one setting. A ball is followed through its penalty."""
+
+    fitter: Fitter
+    sample: Sample
+    name: str
+    setting: dict[str, float]
+
+    def grid(self, rows: int) -> Grid:
+        self._require_proportional()
+        try:
+            reach = find_reach(self._problem, _solve)
+        except (Infeasible, NotCertified):
+            self.fitter.fit(self.sample, self.setting | {self.name: 1.0})  # to raise it in the user's terms
+            raise SpecError(f"no automatic grid could be found for {self.name}", advice="Give it candidates.") from None
+        span = WIDE_SPAN if self.sample.loss.shape[0] > rows else SPAN
+        ratio = span if reach.bottom is None else reach.bottom / reach.top
+        return Grid(reach.top * ratio ** (np.arange(POINTS) / (POINTS - 1)), closed=reach.bottom is None)
+
+    def values(self, strengths: Floats) -> Floats:
+        """Return the name's values for these strengths, simplest model first."""
+        if not self.fitter.binding.names.is_radius(self.name):
+            return strengths
+        ball = self._ball(self.fitter.problem(self.sample, self.setting | {self.name: np.array([1.0, 2.0])}))
+        radii = np.maximum.accumulate(ball.measure(_solve(self._problem(strengths)))) / ball.radius[0]
+        return radii[np.append(True, np.diff(radii) > DISTINCT * radii[1:])]
+
+    def _problem(self, strengths: Floats) -> Problem:
+        if not self.fitter.binding.names.is_radius(self.name):
+            return self.fitter.problem(self.sample, self.setting | {self.name: strengths})
+        problem = self.fitter.problem(self.sample, self.setting | {self.name: 1 + np.arange(max(2, len(strengths)))})
+        ball = self._ball(problem)
+        problem = replace(problem, terms=(ball, *(term for term in problem.terms if term is not ball)))
+        return problem.at(np.arange(len(strengths))).priced(strengths[:, None])
+
+    @staticmethod
+    def _ball(problem: Problem) -> Ball:
+        return next(ball for ball in problem.balls if ball.radius[0] != ball.radius[1])
+
+    def _require_proportional(self) -> None:
+        names, trial = self.fitter.binding.names, np.array([0.0, 1.0, 3.0, 1e6])
+        uses = names.uses[self.name]
+        if len(uses) > 1 and any(argument and argument.radius for argument, _ in uses):
+            raise SpecError(f"{self.name} is a radius and something else too", uses[1][1].span, "Give it candidates.")
+        for use in self.fitter.binding.spec.uses:
+            for _, node in use.expressions:
+                if self.name in hyperparameters_in(node):
+                    value = evaluate(node, self.setting | {self.name: trial})
+                    if not (0 <= value[1] < np.inf and np.allclose(value, value[1] * trial, rtol=1e-12, atol=0)):
+                        message = f"the automatic grid needs this to be a multiple of {uses[0][1].text}"
+                        raise SpecError(message, node.span, "Give it candidates, or simplify the expression.")
+
+
+def _solve(problem: Problem) -> Floats:
+    """The grid is found under `auto`, so that it is the same whichever backend then follows it."""
+    return solve_certified(problem, choose_backends(BackendName(), problem)).coef
