@@ -64,7 +64,8 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
 
     if (coupling := priced.layout.coupling) is not None:
         rows, slack = coef @ coupling.T, CONSTRAINT_TOLERANCE * (np.abs(coef) @ abs(coupling).T)
-        below, at, above = (Description.of(pieces, rows + way * slack, coordinate=problem.size) for way in (-1, 0, 1))
+        places = problem.size + np.arange(priced.layout.rows)
+        below, at, above = (Description.of(pieces, rows + way * slack, places) for way in (-1, 0, 1))
         feasible &= np.all((below.left < np.inf) & (above.right > -np.inf), axis=1)
         multipliers = np.clip(duals.rows, below.left, above.right)
         gradients += multipliers @ coupling
@@ -109,7 +110,7 @@ def _measure(
     """
     for point in range(start, stop):
         values, errors = coef[point], gradients[point]
-        penalty = worst = excess = 0.0
+        penalty = worst = excess = excess_without_l1 = movable = 0.0
         for j in range(len(values)):
             x, gradient = values[j], errors[j]
             slopes = around(pieces, point, j, x)
@@ -122,9 +123,13 @@ def _measure(
             noise = ROUNDING * (magnitude[point] + abs(gradient) + curvature * abs(x))
             share = abs(error) / max(noise, L1_TOLERANCE * strength if strength else allowed[j])
             worst = max(worst, share) if share < np.inf else np.inf
-            excess += error * error / (2 * (curvature + LEAST_CURVATURE))
+            gain = error * error / (2 * (curvature + LEAST_CURVATURE))
+            excess += gain
+            excess_without_l1 += 0.0 if strength else gain
+            movable += error != 0 or not slopes.on_corner
             penalty += value
-        totals.penalty[point], totals.conditions[point], totals.excess[point] = penalty, worst, excess
+        totals.penalty[point], totals.conditions[point] = penalty, worst
+        totals.excess[point] = excess if movable <= LARGEST_FACE else excess_without_l1
 
 
 def _decrement(problem: Problem, point: int, coef: Floats, errors: Floats) -> float:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pensolve_backends.arrays import Floats
-from pensolve_backends.compiled import inlined, kernel, subroutine
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.compiled import inlined, kernel
 from pensolve_backends.layout import Pieces
 
 # A parabola so steep that only the infinite slopes outside a domain can move a coordinate against it.
@@ -51,7 +51,7 @@ def around(pieces: Pieces, point: int, coordinate: int, x: float) -> Around:
     return Around(left, right, left_curvature, right_curvature, below, above, on_corner)
 
 
-@subroutine
+@inlined
 def value_and_strength(pieces: Pieces, point: int, coordinate: int, x: float) -> tuple[float, float]:
     """Return the penalty's value, not counting its domain, and its L1 strength: its least slope away from a target."""
     value = strength = 0.0
@@ -128,18 +128,17 @@ def nearby_corner(below: float, above: float, x: float, reach: float) -> float:
 
 
 @kernel
-def describe(pieces: Pieces, start: int, first: int, values: Floats, table: Floats) -> None:
-    """Fill `table[:, t, j]` for coordinate `first + j` at point `start + t`; see `Description`."""
+def _describe(pieces: Pieces, start: int, coordinates: Indices, values: Floats, table: Floats) -> None:
     for t in range(len(values)):
-        for j in range(values.shape[1]):
-            penalty = around(pieces, start + t, first + j, values[t, j])
+        for j, coordinate in enumerate(coordinates):
+            penalty = around(pieces, start + t, coordinate, values[t, j])
             table[0, t, j], table[1, t, j] = penalty.left, penalty.right
             table[2, t, j] = min(penalty.left_curvature, penalty.right_curvature)
-            table[3, t, j], table[4, t, j] = value_and_strength(pieces, start + t, first + j, values[t, j])
+            table[3, t, j], table[4, t, j] = value_and_strength(pieces, start + t, coordinate, values[t, j])
 
 
 class Description(NamedTuple):
-    """The penalty at some values of consecutive coordinates; each field is points × coordinates."""
+    """The penalty at some values, from a given path point on; each field is points × coordinates."""
 
     left: Floats
     right: Floats
@@ -148,7 +147,8 @@ class Description(NamedTuple):
     strength: Floats
 
     @staticmethod
-    def of(pieces: Pieces, values: Floats, *, point: int = 0, coordinate: int = 0) -> "Description":
+    def of(pieces: Pieces, values: Floats, coordinates: Indices | None = None, *, point: int = 0) -> "Description":
         table = np.empty((5, *values.shape))
-        describe(pieces, point, coordinate, np.ascontiguousarray(values), table)
+        coordinates = np.arange(values.shape[1]) if coordinates is None else coordinates
+        _describe(pieces, point, coordinates, np.ascontiguousarray(values), table)
         return Description(*table)

@@ -12,7 +12,7 @@ from pensolve.data.dataset import Dataset
 from pensolve.errors import DataError
 from pensolve_backends.arrays import Floats, Indices, Matrix
 from pensolve_backends.data.moments import Moments
-from pensolve_backends.data.rows import Marginals, Rows
+from pensolve_backends.data.rows import Marginals, Rows, survey
 from pensolve_backends.problem import Smooth
 from pensolve_backends.squared import SquaredLoss, suits_moments
 from pensolve_backends.threads import blocks, in_parallel
@@ -30,7 +30,10 @@ class Sample:
     loss: Smooth
     marginals: Marginals
     total_weight: float
-    null_loss: float
+
+    @property
+    def null_loss(self) -> float:
+        return float(self.marginals.variances[-1] / 2)
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,9 @@ class Samples:
         self._target = dataset.response if dataset.offset is None else dataset.response - dataset.offset
         matrix, response = dataset.filled(dataset.weights), self._target
         # Where Σβ = 1, y − Xβ = −(X − y)β. The candidates' errors keep the digits that their common level would take.
-        self._as_errors = binding.weights_sum_to_one and not binding.standardize and isinstance(matrix, np.ndarray)
-        if self._as_errors:
-            matrix, response = matrix - response[:, None], np.zeros_like(response)
+        self._predictions = matrix if binding.weights_sum_to_one and _is_mostly_full(matrix) else None
+        if self._predictions is not None:
+            matrix, response = np.asarray(matrix - response[:, None]), np.zeros_like(response)
         self._rows = Rows(matrix, response, dataset.weights)
         self.members = (
             [] if folds is None else np.split(np.argsort(folds, kind="stable"), np.bincount(folds).cumsum()[:-1])
@@ -119,10 +122,12 @@ class Samples:
     def _sample(self, rows: Rows, moments: Moments | None) -> Sample:
         if moments is None and suits_moments(rows):
             moments = Moments.of(rows)
-        null_loss = _variance(self._target, rows.weights) / 2 if self._as_errors else None
-        loss = SquaredLoss(moments, rows, intercept=self._intercept, null_loss=null_loss)
-        null_loss = loss.marginals.variances[-1] / 2 if null_loss is None else null_loss
-        return Sample(loss, loss.marginals, float(rows.weights.sum()), float(null_loss))
+        if self._predictions is None:
+            loss = SquaredLoss(moments, rows, intercept=self._intercept)
+            return Sample(loss, loss.marginals, float(rows.weights.sum()))
+        marginals = survey(Rows(self._predictions, self._target, rows.weights)).marginals
+        loss = SquaredLoss(moments, rows, intercept=self._intercept, null_loss=marginals.variances[-1] / 2)
+        return Sample(loss, marginals, float(rows.weights.sum()))
 
     @cached_property
     def _fold_moments(self) -> list[Moments]:
@@ -138,7 +143,5 @@ class Samples:
         return list(accumulate(self._fold_moments)), list(accumulate(reversed(self._fold_moments)))[::-1]
 
 
-def _variance(values: Floats, weights: Floats) -> float:
-    """Measured from one of its own values, so that a constant has exactly 0."""
-    shifted = values - values[np.argmax(weights)]
-    return float(np.average((shifted - np.average(shifted, weights=weights)) ** 2, weights=weights))
+def _is_mostly_full(matrix: Matrix) -> bool:
+    return 3 * matrix.size > 2 * matrix.shape[0] * matrix.shape[1]  # from there on, dense storage is no larger

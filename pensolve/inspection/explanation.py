@@ -40,7 +40,7 @@ class _AnyFeatures(Selector):
 
 def explain_without_data(spec: Spec, names: Hyperparameters, request: BackendName) -> str:
     moments = Moments(1.0, np.zeros(STAND_INS + 1), np.zeros(STAND_INS + 1), np.eye(STAND_INS + 1))
-    sample = Sample(SquaredLoss(moments, None, intercept=True), moments.marginals, 1.0, 0.5)
+    sample = Sample(SquaredLoss(moments, None, intercept=True), moments.marginals, 1.0)
     return explain_fit(Fitter(Binding(spec, names, _AnyFeatures(), None), request), sample, None)
 
 

@@ -23,7 +23,7 @@ class Scope:
     source: Span
 
     def constant(self, value: float) -> Floats:
-        return np.full(self.points, value)
+        return np.full(self.points, value, float)
 
     def standardized(self, table: Table, factors: Floats | None = None, toward: Floats | None = None) -> list[Term]:
         """Σ factor·φ(s·(β − toward))."""

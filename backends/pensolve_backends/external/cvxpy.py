@@ -12,6 +12,9 @@ from pensolve_backends.external.lifting import Lifted, lift
 from pensolve_backends.problem import Problem, Solution
 from pensolve_backends.terms import Ball, Term
 
+# Interior-point solvers fail on a bound that leaves this much room, beside coefficients of size 1.
+FARTHEST = 1e8
+
 # CVXPY compiles with global state, and warning filters are global too, so folds take turns.
 _turn = threading.Lock()
 
@@ -73,14 +76,13 @@ class ConvexProgram:
             self.costs.append(self._number(curvature * second.max() / 2) * squares)
 
     def _confine(self, lifted: Lifted, variable: Any, lower: Floats, upper: Floats) -> None:
-        """Keep z = size·variable between two ends. An end that is infinite at some point is left to the finish."""
+        """Keep z = size·variable between two ends. An end that is ever too far for a solver is left to the finish."""
         if np.array_equal(lower, upper):
             self.constraints.append(variable == self._number(lower) * (1 / lifted.size))
             return
-        if np.isfinite(lower).all():
-            self.constraints.append(variable >= self._number(lower) * (1 / lifted.size))
-        if np.isfinite(upper).all():
-            self.constraints.append(variable <= self._number(upper) * (1 / lifted.size))
+        for sign, end in (1, upper), (-1, -lower):
+            if (rows := np.flatnonzero(end.max() < FARTHEST * lifted.size)).size:
+                self.constraints.append(sign * variable[rows] <= self._number(end) * (1 / lifted.size[rows]))
 
 
 def compile_path(problem: Problem) -> tuple[Any, Any, ConvexProgram]:

@@ -6,6 +6,12 @@ from pensolve_backends.arrays import Floats
 from pensolve_backends.certificate import LEAST_CURVATURE
 from pensolve_backends.compiled import inlined, subroutine
 
+GROUP = 4
+# A direction with less curvature than this is flat. The certificate allows for a little more.
+FLAT = LEAST_CURVATURE / 4
+# A pivot under this share of its diagonal may be only rounding, magnified by the rows before it.
+SUSPECT_PIVOT = 1e-5
+
 
 @inlined
 def dot(a: Floats, b: Floats, length: int) -> float:
@@ -22,21 +28,38 @@ def add_multiple(total: Floats, factor: float, addend: Floats, length: int) -> N
 
 
 @subroutine
-def extend(lower: Floats, old: int, new: int) -> None:
-    """Factor rows `old` to `new`, which hold the matrix's own entries on entry.
+def extend(lower: Floats, old: int, new: int, scratch: Floats) -> tuple[int, float]:
+    """Factor up to GROUP new rows, which hold the matrix's own entries on entry.
 
-    A row that depends on earlier ones gets a tiny pivot. A solve then runs far along the flat direction, and the
-    caller stops it at the first corner, which removes a dependent coordinate.
+    Stop at the first that depends on the rows before it, and give it a tiny pivot. Return that row, or else `new`,
+    and how many times its dependence magnifies rounding.
     """
+    whole = new - old == GROUP
+    if whole:
+        _eliminate_four(lower, old)
     for row in range(old, new):
-        group = row - (row - old) % 4
-        whole = group + 4 <= new
-        if whole and row == group:
-            _eliminate_four(lower, row)
         line = lower[row]
-        for column in range(group if whole else 0, row):
+        for column in range(old if whole else 0, row):
             line[column] = (line[column] - dot(lower[column], line, column)) / lower[column, column]
-        line[row] = np.sqrt(max(line[row] - dot(line, line, row), LEAST_CURVATURE * line[row]))
+        diagonal = line[row]
+        pivot = diagonal - dot(line, line, row)
+        length = _flat_length(lower, row, scratch) if pivot < SUSPECT_PIVOT * diagonal else diagonal
+        line[row] = np.sqrt(max(abs(pivot), FLAT * length))
+        if not pivot > FLAT * length:
+            return row, np.sqrt(length / diagonal)
+    return new, 1.0
+
+
+@subroutine
+def _flat_length(lower: Floats, row: int, direction: Floats) -> float:
+    """Return the squared length, weighted by the diagonal, of the direction whose curvature is this row's pivot."""
+    length = lower[row, row]
+    for column in range(row):
+        direction[column] = lower[row, column]
+    _back_substitute(lower, row, direction)
+    for column in range(row):
+        length += direction[column] ** 2 * dot(lower[column], lower[column], column + 1)
+    return length
 
 
 @subroutine
@@ -77,11 +100,16 @@ def remove(lower: Floats, size: int, index: int, cosines: Floats, sines: Floats)
 
 
 @subroutine
-def solve(lower: Floats, size: int, vector: Floats, noise: float) -> None:
-    """Solve LLᵀx = vector in place. Parts no larger than `noise` are dropped, lest a tiny pivot magnify them."""
+def solve(lower: Floats, size: int, vector: Floats, noise: float, last_noise: float) -> None:
+    """Solve LLᵀx = vector in place. Parts no larger than the noise are dropped, lest a tiny pivot magnify them."""
     for row in range(size):
         part = vector[row] - dot(lower[row], vector, row)
-        vector[row] = part / lower[row, row] if abs(part) > noise else 0.0
+        vector[row] = part / lower[row, row] if abs(part) > (noise if row < size - 1 else last_noise) else 0.0
+    _back_substitute(lower, size, vector)
+
+
+@subroutine
+def _back_substitute(lower: Floats, size: int, vector: Floats) -> None:
     for row in range(size - 1, -1, -1):
         vector[row] /= lower[row, row]
         add_multiple(vector, -vector[row], lower[row], row)

@@ -8,11 +8,13 @@ import scipy.sparse as sp
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.compiled import kernel, subroutine
 from pensolve_backends.coordinate import around, minimize, pull, settle
-from pensolve_backends.finish.face import Face, Model, State, account, clear, force, gather, newton, own_curvature
+from pensolve_backends.finish.face import Face, Model, State, account, force, own_curvature, solve_face, truncate
 from pensolve_backends.problem import Problem
 
-# A few dozen roundings: a gradient under this share of the numbers summed in it counts as 0. So does such a gap.
+# A few dozen roundings: a gradient under this share of the numbers summed in it counts as 0.
 NOISE = 4e-15
+# An equation holds once its gap is one rounding of its terms.
+CLOSED = 1e-16
 # Each update of the multipliers shrinks the gaps about this many times, and the Hessian loses as many digits.
 STIFFNESS = 1e3
 # An equation whose gap shrinks less than SLOW times in an update is made STIFFEN times stiffer.
@@ -90,8 +92,7 @@ def _minimize(model: Model, state: State, face: Face, point: int) -> None:
         noise = NOISE
         for j in range(len(state.gradient)):
             noise += NOISE * abs(state.x[j])
-        gather(model, state, face, point)
-        newton(model, state, face, noise)
+        solve_face(model, state, face, point, noise)
         moved, exact = _sweep(model, state, face, point, noise)
         refinements += not moved
         if not moved and (exact or refinements == MOST_REFINEMENTS):
@@ -108,7 +109,7 @@ def _sweep(model: Model, state: State, face: Face, point: int, noise: float) -> 
         gradient, size = force(model, state, j)
         if pull(penalty, gradient) <= noise + NOISE * (size + penalty.left_curvature * abs(x)):
             continue
-        if face.is_member[j] and not penalty.on_corner:
+        if face.curvature[j] >= 0 and not penalty.on_corner:
             exact = False
             continue
         state.x[j] = minimize(model.pieces, point, model.coordinates[j], x, gradient, own_curvature(model, state, j))
@@ -130,7 +131,7 @@ def _choose_stiffness(model: Model, state: State, face: Face, point: int, give: 
         stiffness = STIFFNESS / (give[row] or 1.0)
         if stiffness != state.stiffness[row]:
             state.stiffness[row] = stiffness
-            clear(face)
+            truncate(face, np.int64(0))
 
 
 @subroutine
@@ -145,11 +146,11 @@ def _update_multipliers(model: Model, state: State, face: Face, sizes: Floats, l
     for row in range(len(state.gap)):
         gap = abs(state.gap[row])
         state.multipliers[row] += state.stiffness[row] * state.gap[row]
-        if gap > NOISE * sizes[row] > 0:
+        if gap > CLOSED * sizes[row] > 0:
             closed = False
             if SLOW * gap > last_gap[row]:
                 state.stiffness[row] *= STIFFEN
-                clear(face)
+                truncate(face, np.int64(0))
         else:  # what is left is rounding, which must not be counted twice
             state.gap[row] = 0.0
         last_gap[row] = gap or np.inf

@@ -82,10 +82,10 @@ def account(model: Model, state: State, j: int, step: float) -> None:
 
 
 @subroutine
-def clear(face: Face) -> None:
-    for slot in range(face.size[0]):
+def truncate(face: Face, size: int) -> None:
+    for slot in range(size, face.size[0]):
         face.is_member[face.members[slot]] = False
-    face.size[0] = 0
+    face.size[0] = size
 
 
 @subroutine
@@ -98,27 +98,54 @@ def _release(face: Face, slot: int) -> None:
 
 
 @subroutine
-def gather(model: Model, state: State, face: Face, point: int) -> None:
-    """Make the face match the current coordinates, keeping as much of the factor as still holds."""
+def solve_face(model: Model, state: State, face: Face, point: int, noise: float) -> None:
+    """Minimize over the coordinates that are off their corners.
+
+    One that depends on the others is tried as the last member: Newton's step then runs along the flat direction
+    until some coordinate meets a corner and leaves. If none does, it waits outside, since no row can follow it.
+    """
+    _review(model, state, face, point)
+    candidate, size = 0, len(state.x)
+    while True:
+        old = face.size[0]
+        while candidate < size and face.size[0] < old + cholesky.GROUP:
+            if not face.is_member[candidate] and face.curvature[candidate] >= 0:
+                _admit(model, state, face, candidate)
+            candidate += 1
+        dependent, magnified = cholesky.extend(face.lower, old, face.size[0], face.scratch[0])
+        independent = dependent == face.size[0]
+        if independent and candidate < size:
+            continue
+        if independent:
+            _newton(model, state, face, noise, magnified)
+            return
+        candidate = face.members[dependent]
+        truncate(face, dependent + 1)
+        _newton(model, state, face, noise, magnified)
+        unblocked = face.size[0] > dependent
+        if face.is_member[candidate]:
+            truncate(face, face.size[0] - 1)
+        candidate += unblocked  # otherwise it is tried again, on the smaller face
+
+
+@subroutine
+def _review(model: Model, state: State, face: Face, point: int) -> None:
+    """Note each coordinate's piece, with a curvature of −1 if it cannot move. Release members that have changed."""
     changed = 0
     for j in range(len(state.x)):
         penalty = around(model.pieces, point, model.coordinates[j], state.x[j])
-        stuck = penalty.on_corner or not abs(penalty.left) < np.inf
-        curvature = -1.0 if stuck else penalty.left_curvature
+        curvature = penalty.left_curvature
+        if penalty.on_corner or not abs(penalty.left) < np.inf or curvature + own_curvature(model, state, j) == 0:
+            curvature = -1.0
         if face.is_member[j] and curvature != face.curvature[j]:
             face.is_member[j], changed = False, changed + 1
         face.slope[j], face.curvature[j] = penalty.left, curvature
         face.below[j], face.above[j] = penalty.below, penalty.above
     if 8 * changed > face.size[0]:  # factoring anew is cheaper than this many removals
-        clear(face)
+        truncate(face, np.int64(0))
     for slot in range(face.size[0] - 1, -1, -1):
         if not face.is_member[face.members[slot]]:
             _release(face, slot)
-    old = face.size[0]
-    for j in range(len(state.x)):
-        if not face.is_member[j] and face.curvature[j] >= 0 and face.curvature[j] + own_curvature(model, state, j) > 0:
-            _admit(model, state, face, j)
-    cholesky.extend(face.lower, old, face.size[0])
 
 
 @subroutine
@@ -144,7 +171,7 @@ def _admit(model: Model, state: State, face: Face, j: int) -> None:
 
 
 @subroutine
-def newton(model: Model, state: State, face: Face, noise: float) -> None:
+def _newton(model: Model, state: State, face: Face, noise: float, magnified: float) -> None:
     """Go to the face's minimizer. A coordinate that meets a corner on the way stays there, and leaves the face."""
     direction, descent, travelled = face.scratch[2], face.scratch[3], face.scratch[4]
     for j in range(len(state.x)):
@@ -154,7 +181,7 @@ def newton(model: Model, state: State, face: Face, noise: float) -> None:
     while True:
         for slot in range(face.size[0]):
             direction[slot] = descent[face.members[slot]]
-        cholesky.solve(face.lower, face.size[0], direction, noise / 4)
+        cholesky.solve(face.lower, face.size[0], direction, noise / 4, magnified * noise / 4)
         share, blocker = 1.0, -1
         for slot in range(face.size[0]):
             j = face.members[slot]
@@ -171,12 +198,16 @@ def newton(model: Model, state: State, face: Face, noise: float) -> None:
             break
         j = face.members[blocker]
         state.x[j] = face.above[j] if direction[blocker] > 0 else face.below[j]
+        face.curvature[j] = -1.0
         _release(face, blocker)
+        if magnified > 1:
+            break
     for j in range(len(state.x)):
         if face.is_member[j]:  # a minimizer that rounding cannot tell from a corner is that corner
             reach = noise / 2 / (own_curvature(model, state, j) + face.curvature[j])
             snapped = nearby_corner(face.below[j], face.above[j], state.x[j], reach)
             travelled[j] += snapped - state.x[j]
             state.x[j] = snapped
+            face.slope[j] += face.curvature[j] * travelled[j]
         if travelled[j] != 0:
             account(model, state, j, travelled[j])

@@ -53,7 +53,7 @@ def solve_by_sweeps(problem: Problem, working: Indices, coef: Floats, accuracy: 
             x, residual = coef[point, working], np.append(loss.residuals(coef[point : point + 1]), 0)
         elif point > 1:
             _leap(columns, pieces, point, np.arange(len(x)), 2 * x - solutions[point - 2], x, residual, residual.copy())
-        strength = Description.of(pieces, coef[:1], point=point).strength[0, working]
+        strength = Description.of(pieces, x[None], working, point=point).strength[0]
         allowed = np.where(strength, L1_TOLERANCE * strength, GRADIENT_TOLERANCE * loss.null_gradient[working])
         _descend(columns, pieces, point, x, residual, np.maximum(accuracy * allowed, ROUNDING / 10))
         solutions[point] = x
@@ -136,7 +136,8 @@ def _leap(
     for slot, j in enumerate(at):
         penalty = around(pieces, point, columns.coordinates[j], x[j])
         goal[slot] = x[j] if penalty.on_corner else min(max(goal[slot], penalty.below), penalty.above)
-        if step := goal[slot] - x[j]:
+        step = goal[slot] - x[j]
+        if step != 0:
             rise += step * (penalty.left + penalty.left_curvature * step / 2)
             _step(columns, j, step, change)
     # Each vector's last entry is minus its component along √w, which centring takes out.
