@@ -21,7 +21,8 @@ class SpecError(PensolveError):
     """The spec, or a value given to one of its names, is wrong. `line` and `column` count from 1."""
 
     def __init__(self, message: str, span: Span | None = None, advice: str = "") -> None:
-        self.line, self.column = (span.line, span.column) if span else (None, None)
+        self.line = span.line if span else None
+        self.column = span.column if span else None
         if span:
             message = f"{place(span)}: {message}\n{excerpt(span)}"
         super().__init__(printable(f"{message}\n{advice}".strip(), keep="\n"))
@@ -41,7 +42,9 @@ class DataError(PensolveError):
         value: object = None,
     ) -> None:
         self.file, self.row, self.column, self.value = file, row, column, value
-        where = ", ".join(filter(None, (file, row and f"row {row}", column is not None and f"column {column!r}")))
+        where = ", ".join(
+            filter(None, (file, f"row {row}" if row else "", "" if column is None else f"column {column!r}"))
+        )
         super().__init__(printable(f"{where}{': ' if where else ''}{message}\n{advice}".strip(), keep="\n"))
 
 

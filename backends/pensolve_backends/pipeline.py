@@ -15,7 +15,7 @@ from pensolve_backends.problem import Backend, Duals, Problem, Solution
 # An approximate solver leaves a coefficient about this share of the largest away from its corner.
 NEAR_CORNER = 1e-5
 # The accuracy asked of each further finish. Each starts from a fresh gradient, so it also undoes drift.
-REFINEMENTS = (1e-2, 1e-4, 1e-6, 1e-8)
+REFINEMENTS = [1e-2, 1e-4, 1e-6, 1e-8]
 
 
 class Infeasible(Exception):
@@ -76,7 +76,7 @@ def attempt(problem: Problem, backend: Backend) -> Certified:
         result = Certified(coef.copy(), duals, unjudged, np.zeros(problem.points, np.int64))
         result.coef[:, problem.loss.diagonal == 0] *= 0  # any value is as good to a solver, but users expect 0
         settle(problem.layout.pieces, result.coef, NEAR_CORNER * np.abs(coef).max(axis=1))
-        accuracies = (FIRST_ACCURACY, *REFINEMENTS)
+        accuracies = [FIRST_ACCURACY, *REFINEMENTS]
     else:
         result, accuracies = _judged(problem, Solution(coef, solution.duals)), REFINEMENTS
     for accuracy in accuracies:

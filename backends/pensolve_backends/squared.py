@@ -27,7 +27,7 @@ RESIDUAL_CELLS = 2**23
 def suits_moments(rows: Rows) -> bool:
     height, width = rows.matrix.shape
     most = MOST_DENSE_FEATURES if isinstance(rows.matrix, np.ndarray) else MOST_SPARSE_FEATURES
-    return width <= min(most, max(height, 64))
+    return bool(width <= min(most, max(height, 64)))
 
 
 class SquaredLoss:
@@ -85,7 +85,7 @@ class SquaredLoss:
     def intercept(self, coef: Floats) -> Floats:
         if not self.has_intercept:
             return np.zeros((len(coef), 1))
-        return self._means[-1] - coef @ self._means[:-1, None]
+        return np.asarray(self._means[-1] - coef @ self._means[:-1, None])
 
     def expression(self, coef: Any) -> tuple[Any, list[Any]]:
         import cvxpy as cp

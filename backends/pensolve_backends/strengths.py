@@ -133,7 +133,7 @@ def _search(problem_at: ProblemAt, solve: Solve, natural: tuple[float, float]) -
 def _distance(fit: Floats, others: Floats) -> Floats:
     """Return √(Δgradient·Δcoef), which for squared loss is the root mean square change in the fitted values."""
     change = others - fit
-    return np.sqrt(np.abs(np.sum(change[..., 0, :] * change[..., 1, :], axis=-1)))
+    return np.asarray(np.sqrt(np.abs(np.sum(change[..., 0, :] * change[..., 1, :], axis=-1))))
 
 
 def _crossing(exponents: Floats, distances: Floats) -> float:

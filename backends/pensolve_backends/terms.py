@@ -47,7 +47,7 @@ class Table:
 
     @property
     def is_quadratic(self) -> bool:
-        return self.knots.shape[1] == 0
+        return bool(self.knots.shape[1] == 0)
 
     @property
     def is_constraint(self) -> bool:
@@ -135,7 +135,7 @@ class Ball:
     def measure(self, coef: Floats) -> Floats:
         """Return the left-hand side, for each row of coefficients."""
         sizes: Floats = np.abs(coef[:, self.columns] * self.scale) ** self.power
-        return sizes.sum(axis=1)
+        return np.asarray(sizes.sum(axis=1))
 
     def priced(self, multipliers: Floats) -> Separable:
         """Return multiplier × the left-hand side as a penalty. A radius of 0 has no finite price, so it pins."""

@@ -25,4 +25,4 @@ class Units:
 
 def power_of_two(sizes: Floats) -> Floats:
     """Return the nearest powers of two, and 1 for a size of 0."""
-    return np.ldexp(1.0, np.frexp(sizes * np.sqrt(0.5))[1])
+    return np.asarray(np.ldexp(1.0, np.frexp(sizes * np.sqrt(0.5))[1]))

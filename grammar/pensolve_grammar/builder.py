@@ -37,7 +37,9 @@ def build(tree: Tree[Token], source: Source, depth: int = 0) -> Any:
     span = Span(source, tree.meta.start_pos, tree.meta.end_pos)
     if depth > MAX_DEPTH:
         raise SyntaxFault(f"this expression is nested more than {MAX_DEPTH} deep", span)
-    parts = [build(child, source, depth + 1) if isinstance(child, Tree) else child for child in tree.children]
+    parts: list[Any] = [
+        build(child, source, depth + 1) if isinstance(child, Tree) else child for child in tree.children
+    ]
     match rule := str(tree.data):
         case "name":
             return syntax.Name(span, str(parts[0]))

@@ -96,9 +96,10 @@ def _find_uses(spec: Spec, given: Mapping[str, Any]) -> tuple[Uses, dict[str, sy
         sums = (node for node in syntax.walk(relation) if isinstance(node, syntax.Call) and is_sum(node))
         columns = {id(node) for call in sums for node in syntax.walk(call)}
         for node in syntax.walk(relation):
-            name = english(node.text) if isinstance(node, syntax.Name) and id(node) not in columns else None
-            if isinstance(node, syntax.Name) and name and (name in given or name in uses):
-                uses.setdefault(name, []).append((None, node))
+            if isinstance(node, syntax.Name) and id(node) not in columns:
+                name = english(node.text)
+                if name in given or name in uses:
+                    uses.setdefault(name, []).append((None, node))
     return uses, tables
 
 

@@ -43,13 +43,13 @@ class Linear:
         return self * -1.0
 
     def __sub__(self, other: Any) -> "Linear":
-        return self + -other
+        return self.__add__(-other)
 
     def __rsub__(self, other: Any) -> "Linear":
-        return -self + other
+        return (-self).__add__(other)
 
     def __truediv__(self, other: Any) -> "Linear":
-        return self * (1 / other)
+        return self.__mul__(1 / other)
 
 
 @dataclass(frozen=True)

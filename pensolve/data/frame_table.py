@@ -83,7 +83,7 @@ class FrameTable(Table):
         if any(self._types[column] != nw.Float64 for column in columns):
             part = part.select(nw.all().cast(nw.Float64))
         values = part.to_numpy()
-        return values.astype(float, copy=False)
+        return np.asarray(values.astype(float, copy=False))
 
     def _text(self, columns: Indices) -> pl.DataFrame:
         """Return columns as trimmed text, null where missing, each named by its position."""

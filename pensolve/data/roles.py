@@ -80,7 +80,7 @@ def assign_roles(spec: Spec, table: Table, inputs: Inputs) -> Roles:
         "by": spec.tune.option("by"),
     }
     parts, free = {}, np.ones(len(table.names), np.bool_)
-    free[:1] = table.names[:1] not in ([name] for name in UNNAMED)
+    free[:1] = [name not in UNNAMED for name in table.names[:1]]
     for part, label in written.items():
         passed = getattr(inputs, part, None)
         if role := _find_role(table, part, passed, label):

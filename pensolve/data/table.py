@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from operator import index
+from typing import Self, SupportsIndex
 
 import numpy as np
 
@@ -58,6 +59,8 @@ class Table(ABC):
         values = self.numbers(np.array([column]))
         return (values if isinstance(values, np.ndarray) else values.toarray())[:, 0]
 
-    def fault(self, message: str, advice: str, column: int, row: int | None = None, value: object = None) -> DataError:
-        place = None if row is None else int(self.rows[row]) + 1
+    def fault(
+        self, message: str, advice: str, column: int, row: SupportsIndex | None = None, value: object = None
+    ) -> DataError:
+        place = None if row is None else int(self.rows[index(row)]) + 1
         return DataError(message, advice, file=self.file, row=place, column=self.names[column], value=value)

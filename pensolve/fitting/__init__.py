@@ -1,1 +1,1 @@
-"""Fit a path on some rows: build the loss, choose a backend, and bring the certified result back to the user's units."""
+"""Fit a path on some rows: build the loss, choose a backend, and return the result in the user's units."""

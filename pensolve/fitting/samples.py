@@ -74,7 +74,7 @@ class Samples:
         return sample
 
     def training(self, fold: int) -> Sample:
-        """Return the rows outside a fold. Theirs are merged, never subtracted from the total, which an outlier ruins."""
+        """Return the rows outside a fold. Moments are merged, since one outlier ruins a subtraction from the total."""
         weights = self._rows.weights.copy()
         weights[self.members[fold]] = 0
         moments = None
@@ -144,4 +144,4 @@ class Samples:
 
 
 def _is_mostly_full(matrix: Matrix) -> bool:
-    return 3 * matrix.size > 2 * matrix.shape[0] * matrix.shape[1]  # from there on, dense storage is no larger
+    return bool(3 * matrix.size > 2 * matrix.shape[0] * matrix.shape[1])  # from there on, dense storage is no larger

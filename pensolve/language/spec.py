@@ -20,6 +20,8 @@ from pensolve_grammar import syntax
 Label = syntax.Name | syntax.String
 BACKENDS = ("auto", "native", "osqp", "cvxpy")
 NOWHERE = syntax.Span(syntax.Source(""), 0, 0)
+DEFAULT_LOSS = Use(LOSSES["squared"], {}, None, NOWHERE)
+DEFAULT_TUNING = Use(TUNING_RULES["cv"], {}, None, NOWHERE)
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,13 @@ class Spec:
     offset: Offset | None = None
     categorical: syntax.Node | None = None
     missing: str = "error"
-    loss: Use = Use(LOSSES["squared"], {}, None, NOWHERE)
+    loss: Use = DEFAULT_LOSS
     penalty: tuple[Use, ...] = ()
     prior: Use | None = None
     constraint: tuple[Use | syntax.Comparison, ...] = ()
     intercept: bool | None = None
     standardize: bool | None = None
-    tune: Use = Use(TUNING_RULES["cv"], {}, None, NOWHERE)
+    tune: Use = DEFAULT_TUNING
     backend: BackendName = BackendName()
     given: dict[str, Given] = field(default_factory=dict)
     groups: dict[str, syntax.Declaration] = field(default_factory=dict)
@@ -123,7 +125,8 @@ def _parse_text(text: str, file: str | None) -> Spec:
                 _put(fields["groups" if kind == "group" else kind], name.text, statement, name)
             case syntax.Definition(keyword=keyword) | syntax.Directive(keyword=keyword):
                 _refuse(keyword)
-    return Spec(text, **fields | {key: tuple(fields[key]) for key in REPEATABLE})
+    fields.update({key: tuple(fields[key]) for key in REPEATABLE})
+    return Spec(text, **fields)
 
 
 def _add_setting(fields: dict[str, Any], setting: syntax.Setting) -> None:

@@ -50,7 +50,7 @@ def _coefficients(model: Model) -> list[str]:
     lines = aligned([row[:width] for row in rows], "<>>"[:width]) if len(rows) > 1 else []
     if len(shown) < len(nonzero):
         lines.append(f"and {len(nonzero) - len(shown):,} smaller ones")
-    if zeros := [names[at] for at in np.flatnonzero(model.coef == 0)]:
+    if zeros := [names[at] for at in np.flatnonzero(model.coef == 0).tolist()]:
         lines.append(f"exactly 0: {listed(zeros)}")
     return [f"Coefficients: {len(nonzero):,} of {len(model.coef):,} are nonzero", *_indented(lines)]
 

@@ -18,7 +18,7 @@ def fold_of(ranks: Indices, k: int, seed: int, class_number: int = 0) -> Indices
     Only integer arithmetic is used, so the answer is the same on any machine and for any split of the rows.
     """
     runs, run_of = np.unique(ranks // k, return_inverse=True)
-    stream = _mix(_mix(np.array([seed], np.uint64)) + np.uint64(class_number))
+    stream = _mix(_mix(np.array([seed], np.uint64)) + np.array([class_number], np.uint64))
     keys = _mix(_mix(stream + runs.astype(np.uint64))[:, None] + np.arange(k, dtype=np.uint64))
     folds: Indices = np.argsort(keys, axis=1, kind="stable")[run_of, ranks % k]
     return folds

@@ -68,7 +68,7 @@ class Axis:
             return strengths
         ball = self._ball(self.fitter.problem(self.sample, self.setting | {self.name: np.array([1.0, 2.0])}))
         radii = np.maximum.accumulate(ball.measure(_solve(self._problem(strengths)))) / ball.radius[0]
-        return radii[np.append(True, np.diff(radii) > DISTINCT * radii[1:])]
+        return np.asarray(radii[np.append(True, np.diff(radii) > DISTINCT * radii[1:])])
 
     def _problem(self, strengths: Floats) -> Problem:
         if not self.fitter.binding.names.is_radius(self.name):

@@ -149,11 +149,8 @@ class Search:
         )
 
     def _predictions(self, line: _Line, point: int) -> Floats:
-        for values, scored in line.stretches:
-            if point < len(values):
-                break
-            point -= len(values)
-        return self._samples.predictions(scored, point)
+        places = [(scored, at) for values, scored in line.stretches for at in range(len(values))]
+        return self._samples.predictions(*places[point])
 
     def _per_given_row(self, values: np.ndarray | None, filler: float) -> np.ndarray:
         spread = np.full(self._samples.dataset.rows_given, filler)

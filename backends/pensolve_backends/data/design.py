@@ -1,6 +1,8 @@
 """The design matrix as solvers see it, without ever being formed."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,15 +29,14 @@ class Design:
 
     def times(self, coef: Floats) -> Floats:
         """Map points × features to points × rows."""
-        used: Indices | slice = np.flatnonzero(coef.any(axis=0))
-        if 4 * np.size(used) > coef.shape[1]:  # gathering columns would cost more than it saves
-            used, matrix = slice(None), self.matrix
-        else:
-            matrix = self.matrix[:, used]
-        scaled = coef[:, used] * self.scale[used]
+        used, matrix, scale, centre = np.flatnonzero(coef.any(axis=0)), self.matrix, self.scale, self.centre
+        if 4 * len(used) < coef.shape[1]:  # otherwise, gathering columns would cost more than it saves
+            coef, matrix, scale = coef[:, used], matrix[:, used], scale[used]
+            centre = None if centre is None else centre[used]
+        scaled = coef * scale
         fitted: Floats = scaled @ matrix.T
-        if self.centre is not None:
-            fitted -= (scaled @ self.centre[used])[:, None]
+        if centre is not None:
+            fitted -= (scaled @ centre)[:, None]
         return fitted * self.root_weights
 
     def transpose_times(self, residuals: Floats) -> Floats:
@@ -74,7 +75,7 @@ class Design:
         part, centre = self.explicit(columns)
         if isinstance(part, np.ndarray):
             return part.T @ part
-        return np.ascontiguousarray((part.T @ part).toarray()) - np.outer(centre, centre)
+        return np.asarray(np.ascontiguousarray((part.T @ part).toarray()) - np.outer(centre, centre))
 
     def kernel(self, column_weights: Floats) -> Floats:
         """Return D·diag(column_weights)·Dᵀ, rows × rows."""
@@ -85,7 +86,9 @@ class Design:
             product = part @ part.T
             return product if isinstance(product, np.ndarray) else product.toarray()
 
-        total: Floats = sum(in_parallel(of_block, self._column_blocks(len(self.scale), len(self.root_weights))), 0)
+        total: Floats = reduce(
+            iadd, in_parallel(of_block, self._column_blocks(len(self.scale), len(self.root_weights)))
+        )
         if self.centre is not None:  # centring is a projection off √w, on both sides
             total -= np.outer(total @ self.root_weights, self.root_weights)
             total -= np.outer(self.root_weights, self.root_weights @ total)

@@ -63,7 +63,7 @@ class Moments:
         contrast = np.column_stack([-coef, np.ones(len(coef))])
         bias = contrast @ self.origin - intercept + contrast @ self.excess
         spread: Floats = np.einsum("ij,ij->i", contrast @ self.cross, contrast) / self.weight
-        return np.maximum(spread, 0) + bias**2
+        return np.asarray(np.maximum(spread, 0) + bias**2)
 
 
 @np.errstate(invalid="ignore", over="ignore")  # as in `of`, whose setting does not reach other threads

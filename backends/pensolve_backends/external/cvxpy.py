@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from pensolve_backends.problem import Problem, Solution
 from pensolve_backends.terms import Ball, Term
 
 # Interior-point solvers fail on a bound that leaves this much room, beside coefficients of size 1.
-FARTHEST = 1e8
+FARTHEST = 1e5
 
 # CVXPY compiles with global state, and warning filters are global too, so folds take turns.
 _turn = threading.Lock()
@@ -99,13 +100,15 @@ def solve_quietly(compiled: Any, solver: str, *, reuse: bool = False) -> str:
     """Run a solver and return CVXPY's status. Its doubts about accuracy are dropped, as the answer is checked."""
     import cvxpy as cp
 
+    # On a singular problem, Clarabel's own rescaling can break its first factorization.
+    attempts = [{}, {"equilibrate_enable": False, "warm_start": False}] if solver == cp.CLARABEL else [{}]
     with _turn, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        try:
-            compiled.solve(solver=solver, enforce_dpp=reuse, ignore_dpp=not reuse)
-        except cp.SolverError:
-            return str(cp.SOLVER_ERROR)
-    return str(compiled.status)
+        for options in attempts:
+            with suppress(cp.SolverError):
+                compiled.solve(solver=solver, enforce_dpp=reuse, ignore_dpp=not reuse, **options)
+                return str(compiled.status)
+    return str(cp.SOLVER_ERROR)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Lifted:
         """The cost at each point that the stretches, or the quadratic's z terms, leave out."""
         table = self.term.table
         if not self.stretches:
-            return table.constant[:, 0] * self.term.weight.sum()
+            return np.asarray(table.constant[:, 0] * self.term.weight.sum())
         piece, knot = int(np.isinf(table.slope[:, 0]).any()), table.knots[:, 0]
         slope = np.nan_to_num(table.slope[:, piece], posinf=0) + table.curvature[:, piece] * knot / 2
         constant: Floats = (table.constant[:, piece] + slope * knot) * self.term.weight.sum()

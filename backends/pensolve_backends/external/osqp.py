@@ -33,8 +33,8 @@ class Osqp:
     def solve(self, problem: Problem) -> Solution:
         import osqp
 
-        usable = osqp.SolverStatus.OSQP_SOLVED, osqp.SolverStatus.OSQP_SOLVED_INACCURATE
-        usable += (osqp.SolverStatus.OSQP_MAX_ITER_REACHED,)
+        status = osqp.SolverStatus
+        usable = status.OSQP_SOLVED, status.OSQP_SOLVED_INACCURATE, status.OSQP_MAX_ITER_REACHED
         program, solver = QuadraticProgram(problem), osqp.OSQP()
         coef = np.full((problem.points, problem.size), np.nan)
         try:
@@ -48,7 +48,7 @@ class Osqp:
                 if program.P_changes(point):
                     solver.update(Px=program.P_values(point))
             result = solver.solve(raise_error=False)
-            if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
+            if result.info.status_val == status.OSQP_SIGINT:
                 raise KeyboardInterrupt
             if result.info.status_val in usable:
                 coef[point] = result.x[: problem.size]

@@ -59,7 +59,7 @@ def _flat_length(lower: Floats, row: int, direction: Floats) -> float:
     _back_substitute(lower, row, direction)
     for column in range(row):
         length += direction[column] ** 2 * dot(lower[column], lower[column], column + 1)
-    return length
+    return float(length)
 
 
 @subroutine

@@ -54,7 +54,8 @@ def solve_exactly(problem: Problem, working: Indices, coef: Floats, gradients: F
     state = State(np.empty(size), np.empty(count), *np.zeros((3, layout.rows)))
     members = np.zeros(1, np.int64), np.empty(size, np.int64), np.zeros(size, np.bool_)
     # Only the rows of the factor that come into use are ever touched, and so only they take up memory.
-    face = Face(*members, np.empty((size, size)), *np.zeros((4, size)), np.empty((5, size)))
+    slope, curvature, below, above = np.zeros((4, size))
+    face = Face(*members, np.empty((size, size)), slope, curvature, below, above, np.empty((5, size)))
     starts = Starts(start.take(coordinates, axis=1), gradients.take(working, axis=1), np.ascontiguousarray(gaps))
     solutions, multipliers = np.empty((problem.points, count)), np.empty((problem.points, layout.rows))
     _follow_path(model, state, face, starts, np.empty((2, layout.rows)), solutions, multipliers)
@@ -131,7 +132,7 @@ def _choose_stiffness(model: Model, state: State, face: Face, point: int, give: 
         stiffness = STIFFNESS / (give[row] or 1.0)
         if stiffness != state.stiffness[row]:
             state.stiffness[row] = stiffness
-            truncate(face, np.int64(0))
+            truncate(face, 0)
 
 
 @subroutine
@@ -150,7 +151,7 @@ def _update_multipliers(model: Model, state: State, face: Face, sizes: Floats, l
             closed = False
             if SLOW * gap > last_gap[row]:
                 state.stiffness[row] *= STIFFEN
-                truncate(face, np.int64(0))
+                truncate(face, 0)
         else:  # what is left is rounding, which must not be counted twice
             state.gap[row] = 0.0
         last_gap[row] = gap or np.inf

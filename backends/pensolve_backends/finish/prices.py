@@ -10,30 +10,34 @@ from pensolve_backends.problem import Duals, Problem, Solution
 
 # The range searched, in log price. At the bottom, a penalty moves nothing that rounding would not.
 LOWEST, HIGHEST = np.log(1e-30), np.log(1e30)
+# A ball is just filled when its measure is within this share of its radius.
+FULL = CONSTRAINT_TOLERANCE / 100
 
 
 def meet_first_ball(problem: Problem, starts: Floats, solve: Callable[[Problem, Floats], Solution]) -> Solution:
     """Search all points' prices together. `solve` takes the problem with this ball priced, and a start per point."""
     from scipy.optimize import elementwise
 
-    ball, everywhere = problem.balls[0], np.arange(problem.points)
-    coef = starts.copy()
-    duals = Duals(np.zeros((problem.points, problem.layout.rows)), np.zeros((problem.points, len(problem.balls))))
+    ball = problem.balls[0]
+    latest, coef = starts.copy(), np.full_like(starts, np.nan)
+    duals = Duals(np.zeros((len(coef), problem.layout.rows)), np.full((len(coef), len(problem.balls)), np.inf))
 
     def overflow(log_prices: Floats, points: Indices) -> Floats:
-        """Solve at these prices, keep the solutions, and return how far each is outside the ball."""
-        prices, points = np.exp(log_prices), points.astype(np.int64)
-        solution = solve(problem.at(points).priced(prices[:, None]), coef[points])
+        """Return how far outside the ball each price's solution is. Keep the cheapest that is inside."""
+        prices = np.exp(log_prices)
+        solution = solve(problem.at(points).priced(prices[:, None]), latest[points])
         assert solution.duals is not None
-        coef[points], duals.rows[points] = solution.coef, solution.duals.rows
-        duals.balls[points] = np.column_stack([prices, solution.duals.balls])
-        radius, measure = ball.radius[points], ball.measure(solution.coef)
-        return (measure - radius) / np.where(radius, measure + radius, 1)
+        latest[points], radius, measure = solution.coef, ball.radius[points], ball.measure(solution.coef)
+        outside: Floats = (measure - radius) / np.where(radius, measure + radius, 1)
+        better = (outside <= FULL) & (prices < duals.balls[points, 0])
+        coef[points[better]], duals.rows[points[better]] = solution.coef[better], solution.duals.rows[better]
+        duals.balls[points[better]] = np.column_stack([prices, solution.duals.balls])[better]
+        return outside
 
     # At the solution, the loss's gradient balances price × the measure's, and so do their products with b.
     balance = np.abs(np.einsum("ij,ij->i", problem.loss.evaluate(starts)[1], starts))
     guess = np.log(np.clip(balance / np.where(ball.radius, ball.power * ball.radius, 1), 1e-15, 1e15))
-    outside = overflow(guess, everywhere)
+    outside = overflow(guess, np.arange(problem.points))
     ends, step = np.array([guess, guess]), np.where(outside > 0, 0.01, -0.01)
     unbracketed = outside != 0
     while (points := np.flatnonzero(unbracketed & (ends[1] > LOWEST) & (ends[1] < HIGHEST))).size:
@@ -41,7 +45,6 @@ def meet_first_ball(problem: Problem, starts: Floats, solve: Callable[[Problem, 
         unbracketed[points] = overflow(ends[1, points], points) * outside[points] > 0
         step *= 4
     if (points := np.flatnonzero(~unbracketed & (outside != 0))).size:
-        tolerances = {"fatol": CONSTRAINT_TOLERANCE / 100, "xatol": 1e-15}
-        root = elementwise.find_root(overflow, np.sort(ends[:, points], axis=0), args=(points,), tolerances=tolerances)
-        overflow(np.where(np.abs(root.f_x) < CONSTRAINT_TOLERANCE / 4, root.x, root.bracket[1]), points)
+        bracket = np.sort(ends[:, points], axis=0)
+        elementwise.find_root(overflow, tuple(bracket), args=(points,), tolerances={"fatol": FULL, "xatol": 1e-15})
     return Solution(coef, duals)

@@ -93,8 +93,8 @@ def _gradient(columns: Columns, j: int, residual: Floats) -> float:
     if len(columns.row):
         for i in range(len(values)):
             total += values[i] * residual[rows[i]]
-        return -total
-    return -total - dot(values, residual, len(values))
+        return float(-total)
+    return float(-total - dot(values, residual, len(values)))
 
 
 @inlined
