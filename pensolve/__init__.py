@@ -7,7 +7,8 @@ from pensolve.errors import BackendError, DataError, PensolveError, PensolveWarn
 
 if TYPE_CHECKING:
     from pensolve.api import compare, explain, fit, path, to_cvxpy, to_osqp
-    from pensolve.language.spec import Spec, parse
+    from pensolve.language.spec import Spec
+    from pensolve.language.statements import parse
     from pensolve.results.coef_path import CoefPath
     from pensolve.results.model import Model
     from pensolve.results.storage import load
@@ -38,7 +39,7 @@ _HOMES = {
     "Model": "results.model",
     "Spec": "language.spec",
     "load": "results.storage",
-    "parse": "language.spec",
+    "parse": "language.statements",
 }
 
 

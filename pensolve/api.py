@@ -11,7 +11,7 @@ from pensolve.inspection.explanation import explain_fit, explain_without_data
 from pensolve.inspection.export import OsqpProblem, export_cvxpy, export_osqp
 from pensolve.job import Job, read_spec
 from pensolve.language.names import greek
-from pensolve.language.spec import SpecLike
+from pensolve.language.statements import SpecLike
 from pensolve.results.coef_path import CoefPath
 from pensolve.results.model import Model
 from pensolve_backends.problem import Problem
@@ -37,7 +37,7 @@ def fit(
     """Fit one certified model. Hyperparameters without a single value are tuned."""
     with threads(n_jobs):
         inputs = Inputs(data, y, weights, offset, folds)
-        return Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs).fit(progress)
+        return Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress).fit()
 
 
 def path(
@@ -114,7 +114,7 @@ def to_cvxpy(
 ) -> Any:
     """Return the compiled `cvxpy.Problem`, rescaled for solvers.
 
-    Once it is solved, its `coefficients()` are in the data's units, and so is `value * objective_unit`.
+    Once it is solved, its `coefficients()` and `user_objective()` are in the data's units.
     """
     job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), "cvxpy")
     return export_cvxpy(_single_problem(job))
@@ -137,6 +137,8 @@ def to_osqp(
 
 
 def _single_problem(job: Job) -> Problem:
+    for other in filter(None, (job.binding.spec.method, job.binding.spec.relax)):
+        raise SpecError(f"{other.word.name} is not one optimization problem, so it cannot be exported", other.span)
     for name in map(greek, job.names.varying):
         raise SpecError(f"{name} needs a single value here", advice=f"Pass one, as in {name}=0.1.")
     with threads(None):

@@ -5,8 +5,8 @@ import scipy.sparse as sp
 
 from pensolve_backends.data.moments import Moments
 from pensolve_backends.data.rows import Rows
+from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.problem import Problem
-from pensolve_backends.squared import SquaredLoss
 from pensolve_backends.terms import Ball, Coupled, Separable, Table
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from pensolve_backends.arrays import Floats, Mask
+from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import Description, around, value_and_strength
 from pensolve_backends.layout import Pieces
@@ -63,17 +64,15 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
     totals = _Totals(*np.zeros((3, len(coef))))
 
     if (coupling := priced.layout.coupling) is not None:
-        rows, slack = coef @ coupling.T, CONSTRAINT_TOLERANCE * (np.abs(coef) @ abs(coupling).T)
-        places = problem.size + np.arange(priced.layout.rows)
-        below, at, above = (Description.of(pieces, rows + way * slack, places) for way in (-1, 0, 1))
-        feasible &= np.all((below.left < np.inf) & (above.right > -np.inf), axis=1)
-        multipliers = np.clip(duals.rows, below.left, above.right)
+        rows = describe_rows(pieces, coupling, problem.size + np.arange(priced.layout.rows), coef)
+        feasible &= rows.feasible.all(axis=1)
+        multipliers = np.clip(duals.rows, rows.left, rows.right)
         gradients += multipliers @ coupling
-        magnitude += np.abs(multipliers).max(axis=1)
-        values += at.value.sum(axis=1)
+        magnitude += np.max(np.abs(multipliers) @ abs(coupling), axis=1)
+        values += rows.value.sum(axis=1)
 
     free_at_zero = not (pieces.target.any() or pieces.constant.any())
-    allowed = GRADIENT_TOLERANCE * loss.null_gradient
+    allowed = GRADIENT_TOLERANCE * loss.null_gradient[: np.prod(loss.shape)]
     for_each(
         lambda at: _measure(pieces, at.start, at.stop, coef, gradients, magnitude, allowed, free_at_zero, totals),
         blocks(len(coef), BLOCK_CELLS // problem.size),
@@ -92,6 +91,15 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
     return Verdict(objective, conditions, (totals.excess + unused) / budget)
 
 
+def describe_rows(
+    pieces: Pieces, coupling: sp.csr_array, places: Indices, coef: Floats, points: Indices | None = None
+) -> Description:
+    """Describe coupled rows, with the slopes of every value that is within the tolerance of the row's own."""
+    rows, slack = coef @ coupling.T, CONSTRAINT_TOLERANCE * (np.abs(coef) @ abs(coupling).T)
+    below, at, above = (Description.of(pieces, rows + way * slack, places, points) for way in (-1, 0, 1))
+    return at._replace(left=below.left, right=above.right)
+
+
 @kernel
 def _measure(
     pieces: Pieces,
@@ -107,21 +115,25 @@ def _measure(
     """Replace each gradient by the objective's smallest subgradient, and add up what that shows.
 
     The excess found here is the Newton decrement at its worst, with the loss given only the least curvature.
+    Coefficients past the end of `allowed` are intercepts, which get the tightest tolerance before them.
     """
     for point in range(start, stop):
         values, errors = coef[point], gradients[point]
         penalty = worst = excess = excess_without_l1 = movable = 0.0
+        tightest = np.inf
         for j in range(len(values)):
             x, gradient = values[j], errors[j]
             slopes = around(pieces, point, j, x)
             low, high = gradient + slopes.left, gradient + slopes.right
             errors[j] = error = 0.0 if low <= 0 <= high else low if low > 0 else high
-            if error == 0 and x == 0 and free_at_zero:
+            if error == 0 and x == 0 and free_at_zero and j:
                 continue
             value, strength = value_and_strength(pieces, point, j, x)
             curvature = slopes.left_curvature if error > 0 else slopes.right_curvature
             noise = ROUNDING * (magnitude[point] + abs(gradient) + curvature * abs(x))
-            share = abs(error) / max(noise, L1_TOLERANCE * strength if strength else allowed[j])
+            tolerance = tightest if j >= len(allowed) else L1_TOLERANCE * strength if strength else allowed[j]
+            tightest = min(tightest, tolerance)
+            share = abs(error) / max(noise, tolerance)
             worst = max(worst, share) if share < np.inf else np.inf
             gain = error * error / (2 * (curvature + LEAST_CURVATURE))
             excess += gain
@@ -134,7 +146,7 @@ def _measure(
 
 def _decrement(problem: Problem, point: int, coef: Floats, errors: Floats) -> float:
     """Return what a Newton step would gain. A small gradient can hide a large gain where columns are nearly equal."""
-    penalty = Description.of(problem.layout.pieces, coef[None], point=point)
+    penalty = Description.of(problem.layout.pieces, coef[None], points=np.array([point]))
     movable = (errors != 0) | (penalty.left[0] == penalty.right[0])
     if movable.sum() > LARGEST_FACE:
         movable &= penalty.strength[0] == 0

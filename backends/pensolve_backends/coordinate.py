@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import inlined, kernel
 from pensolve_backends.layout import Pieces
 
@@ -100,16 +100,16 @@ def minimize(pieces: Pieces, point: int, coordinate: int, x: float, gradient: fl
 
 
 @kernel
-def settle(pieces: Pieces, coef: Floats, reach: Floats) -> None:
+def settle(pieces: Pieces, points: Indices, coordinates: Indices, coef: Floats, reach: Floats) -> None:
     """Move each point's coordinates into their domains, and onto any corner (or 0) within that point's `reach`."""
-    for point in range(len(coef)):
-        for j in range(coef.shape[1]):
-            x = coef[point, j]
-            penalty = around(pieces, point, j, x)
+    for t, point in enumerate(points):
+        for j, coordinate in enumerate(coordinates):
+            x = coef[t, j]
+            penalty = around(pieces, point, coordinate, x)
             if penalty.right == -np.inf or penalty.left == np.inf:
-                coef[point, j] = minimize(pieces, point, j, x, 0.0, STAY_CLOSE)
+                coef[t, j] = minimize(pieces, point, coordinate, x, 0.0, STAY_CLOSE)
             elif not penalty.on_corner:
-                coef[point, j] = nearby_corner(penalty.below, penalty.above, x, reach[point])
+                coef[t, j] = nearby_corner(penalty.below, penalty.above, x, reach[t])
 
 
 @kernel
@@ -128,27 +128,39 @@ def nearby_corner(below: float, above: float, x: float, reach: float) -> float:
 
 
 @kernel
-def _describe(pieces: Pieces, start: int, coordinates: Indices, values: Floats, table: Floats) -> None:
-    for t in range(len(values)):
+def _describe(pieces: Pieces, points: Indices, coordinates: Indices, values: Floats, table: Floats) -> None:
+    for t, point in enumerate(points):
         for j, coordinate in enumerate(coordinates):
-            penalty = around(pieces, start + t, coordinate, values[t, j])
+            x = values[t, j]
+            penalty = around(pieces, point, coordinate, x)
             table[0, t, j], table[1, t, j] = penalty.left, penalty.right
             table[2, t, j] = min(penalty.left_curvature, penalty.right_curvature)
-            table[3, t, j], table[4, t, j] = value_and_strength(pieces, start + t, coordinate, values[t, j])
+            table[3, t, j], table[4, t, j] = value_and_strength(pieces, point, coordinate, x)
+            table[5, t, j], table[6, t, j] = (x, x) if penalty.on_corner else (penalty.below, penalty.above)
 
 
 class Description(NamedTuple):
-    """The penalty at some values, from a given path point on; each field is points × coordinates."""
+    """The penalty at some values; each field is points × coordinates. The piece there runs from `below` to `above`."""
 
     left: Floats
     right: Floats
     curvature: Floats
     value: Floats
     strength: Floats
+    below: Floats
+    above: Floats
 
     @staticmethod
-    def of(pieces: Pieces, values: Floats, coordinates: Indices | None = None, *, point: int = 0) -> "Description":
-        table = np.empty((5, *values.shape))
+    def of(
+        pieces: Pieces, values: Floats, coordinates: Indices | None = None, points: Indices | None = None
+    ) -> "Description":
+        """Coordinates and points are the first ones, unless listed."""
+        table = np.empty((len(Description._fields), *values.shape))
+        points = np.arange(len(values)) if points is None else points
         coordinates = np.arange(values.shape[1]) if coordinates is None else coordinates
-        _describe(pieces, point, coordinates, np.ascontiguousarray(values), table)
+        _describe(pieces, points, coordinates, np.ascontiguousarray(values), table)
         return Description(*table)
+
+    @property
+    def feasible(self) -> Mask:
+        return (self.left < np.inf) & (self.right > -np.inf)

@@ -55,7 +55,7 @@ def lay_out(terms: Sequence[Piecewise], size: int, points: int) -> Layout:
     if not coupled:
         return Layout(_pieces(separable, size, points), None)
     coupling = sp.vstack([term.matrix for term in coupled], format="csr")
-    row_sizes = power_of_two(np.maximum.reduceat(np.abs(coupling.data), coupling.indptr[:-1]))
+    row_sizes = power_of_two(abs(coupling).max(axis=1).toarray().ravel())
     coupling.data = coupling.data / np.repeat(row_sizes, np.diff(coupling.indptr))
     end = 0
     for term in coupled:

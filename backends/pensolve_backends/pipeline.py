@@ -9,6 +9,7 @@ from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import Verdict, certify
 from pensolve_backends.conflicts import find_conflict
 from pensolve_backends.coordinate import settle
+from pensolve_backends.existence import find_escape
 from pensolve_backends.finish import FIRST_ACCURACY, finish
 from pensolve_backends.problem import Backend, Duals, Problem, Solution
 
@@ -21,6 +22,13 @@ REFINEMENTS = [1e-2, 1e-4, 1e-6, 1e-8]
 class Infeasible(Exception):
     def __init__(self, point: int, sources: list[Hashable]) -> None:
         self.point, self.sources = point, sources
+
+
+class Unbounded(Exception):
+    """At a point, the objective keeps falling along a direction."""
+
+    def __init__(self, point: int, direction: Floats) -> None:
+        self.point, self.direction = point, direction
 
 
 class NotCertified(Exception):
@@ -47,9 +55,14 @@ class Certified:
         return self.coef, *vars(self.duals).values(), *vars(self.verdict).values(), self.solver
 
 
-def solve_certified(problem: Problem, backends: Sequence[Backend]) -> Certified:
-    """Try backends in order, each on the points still unsolved. Raises `Infeasible` or `NotCertified`."""
+def solve_certified(problem: Problem, backends: Sequence[Backend], *, must_exist: bool = True) -> Certified:
+    """Try backends in order, each on the points still unsolved. Raises `Infeasible`, `Unbounded` or `NotCertified`.
+
+    Unless the solution must exist, a point near the end of a run to infinity is accepted.
+    """
     result = attempt(problem, backends[0])
+    if must_exist:
+        _require_existence(problem, result.coef)
     if result.verdict.passed.all():
         return result
     point = int(np.argmin(result.verdict.passed))
@@ -59,10 +72,17 @@ def solve_certified(problem: Problem, backends: Sequence[Backend]) -> Certified:
         if (failed := np.flatnonzero(~result.verdict.passed)).size:
             result.update(failed, attempt(problem.at(failed), backend))
             result.solver[failed] = position
+    if must_exist:
+        _require_existence(problem, result.coef)
     if not result.verdict.passed.all():
         point = int(np.argmin(result.verdict.passed))
         raise NotCertified(point, result.verdict.conditions[point], result.verdict.excess[point])
     return result
+
+
+def _require_existence(problem: Problem, coef: Floats) -> None:
+    if escape := find_escape(problem, coef):
+        raise Unbounded(*escape)
 
 
 @np.errstate(invalid="ignore", over="ignore")  # on an infeasible problem, iterates may overflow
@@ -75,7 +95,8 @@ def attempt(problem: Problem, backend: Backend) -> Certified:
         unjudged = Verdict(*np.full((3, problem.points), np.inf))
         result = Certified(coef.copy(), duals, unjudged, np.zeros(problem.points, np.int64))
         result.coef[:, problem.loss.diagonal == 0] *= 0  # any value is as good to a solver, but users expect 0
-        settle(problem.layout.pieces, result.coef, NEAR_CORNER * np.abs(coef).max(axis=1))
+        everywhere = np.arange(problem.points), np.arange(problem.size)
+        settle(problem.layout.pieces, *everywhere, result.coef, NEAR_CORNER * np.abs(coef).max(axis=1))
         accuracies = [FIRST_ACCURACY, *REFINEMENTS]
     else:
         result, accuracies = _judged(problem, Solution(coef, solution.duals)), REFINEMENTS

@@ -6,16 +6,41 @@ from functools import cached_property
 from typing import Any, Protocol, Self
 
 from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.data.design import Root
 from pensolve_backends.layout import Layout, lay_out
 from pensolve_backends.terms import Ball, Coupled, Piecewise, Separable, Term
 from pensolve_backends.units import Units
 
 
 class Smooth(Protocol):
-    """A differentiable convex loss with its data, in solver units, with the intercept already minimized out.
+    """A differentiable convex loss with its data, in solver units.
 
-    `coef` is always points × (features · outputs).
+    `coef` is points × coefficients: features · outputs of them, then any intercepts that the loss does not
+    minimize out itself.
     """
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether the Hessian is the same everywhere, so that one Newton step is exact."""
+
+    @property
+    def is_piecewise_quadratic(self) -> bool: ...
+
+    @property
+    def has_kink(self) -> bool:
+        """Whether the user's loss is not smooth, so that all of it is in `term` and none in `evaluate`."""
+
+    @property
+    def holds_hessian(self) -> bool:
+        """Whether the whole Hessian is at hand, so that screening would save nothing."""
+
+    @property
+    def largest_factored(self) -> float:
+        """The face size past which sweeps on `root` beat a Cholesky factor; +∞ if there is no `root`."""
+
+    @property
+    def start(self) -> Floats:
+        """The null model's coefficients."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -34,13 +59,28 @@ class Smooth(Protocol):
 
     @property
     def diagonal(self) -> Floats:
-        """The Hessian's diagonal at the null model: exactly 0 for a coefficient that cannot affect the loss."""
+        """About the null Hessian's diagonal, and exactly 0 for a coefficient that cannot affect the loss."""
 
     def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
         """Return the value and gradient at each point, or NaN where rounding would make them unreliable."""
 
     def hessian(self, coef: Floats, columns: Indices) -> Floats:
         """Return some rows and columns of the Hessian at one point. The caller must not change it."""
+
+    def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
+        """Return columns whose Gram matrix is the Hessian at one point, plus about `damping` times the null one."""
+
+    def select(self, columns: Indices) -> tuple["Smooth", Indices]:
+        """Return a cheaper loss that takes only the coefficients listed with it, which include these. Others are 0."""
+
+    def with_intercepts(self, coef: Floats, intercept: Floats) -> Floats:
+        """Append whatever coefficients make `intercept` return these intercepts."""
+
+    def distances(self, reference: Floats, coef: Floats) -> Floats:
+        """Return the root mean square change in the fit, from one point to each of some others."""
+
+    def term(self, points: int) -> Coupled | None:
+        """Return the loss as a term, if it is a table. `expression` then leaves it out."""
 
     def intercept(self, coef: Floats) -> Floats:
         """Return the intercepts that go with these coefficients, points × outputs."""
@@ -59,12 +99,21 @@ class Problem:
 
     @staticmethod
     def from_user_units(loss: Smooth, terms: Iterable[Term], points: int) -> "Problem":
-        return Problem(loss, tuple(term.rescaled(loss.units) for term in terms), points)
+        """The terms act on features, and apply to each output alike."""
+        if (outputs := loss.shape[1]) > 1:
+            terms = (term.for_outputs(outputs) for term in terms)
+        kink = [loss.term(points)] if loss.has_kink else []
+        return Problem(loss, (*(term.rescaled(loss.units) for term in terms), *filter(None, kink)), points)
 
     @property
     def size(self) -> int:
-        features, outputs = self.loss.shape
-        return features * outputs
+        return len(self.loss.start)
+
+    @property
+    def with_loss_table(self) -> tuple[Term, ...]:
+        """The terms, and the loss too if it is a table: what another library must add to the loss's own form."""
+        table = None if self.loss.has_kink else self.loss.term(self.points)
+        return (*self.terms, table) if table else self.terms
 
     @property
     def piecewise(self) -> list[Piecewise]:
@@ -91,7 +140,13 @@ class Problem:
 
     def user_coef(self, coef: Floats) -> Floats:
         """Return coefficients in the user's units, points × features × outputs."""
-        return (coef * self.loss.units.coef).reshape(len(coef), *self.loss.shape)
+        features, outputs = self.loss.shape
+        return (coef * self.loss.units.coef).reshape(len(coef), -1, outputs)[:, :features]
+
+    def solver_coef(self, coef: Floats, intercept: Floats) -> Floats:
+        """Undo `user_coef` and `user_intercept`."""
+        flat, units = coef.reshape(len(coef), -1), self.loss.units
+        return self.loss.with_intercepts(flat / units.coef[: flat.shape[1]], intercept / units.predictor)
 
     def user_intercept(self, coef: Floats) -> Floats:
         """Return the intercepts in the user's units, points × outputs."""

@@ -10,7 +10,7 @@ from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.coordinate import Description, rest
 from pensolve_backends.layout import lay_out
 from pensolve_backends.pipeline import NotCertified
-from pensolve_backends.problem import Problem
+from pensolve_backends.problem import Problem, Smooth
 from pensolve_backends.terms import Piecewise, Separable, Table
 
 ProblemAt = Callable[[Floats], Problem]
@@ -20,6 +20,8 @@ Solve = Callable[[Problem], Floats]
 NEAR_LIMIT = 1e-3
 # Fits closer than this share of the whole way are the same fit.
 FROZEN = 1e-8
+# Fits closer than this, on a response of size 1, differ only by the solver's last digits.
+STILL = 1e-10
 PROBES_PER_DECADE = 4
 DECADES_PER_EXTENSION, MOST_EXTENSIONS = 4, 3
 
@@ -42,7 +44,7 @@ def find_reach(problem_at: ProblemAt, solve: Solve) -> Reach:
         top = _freezing_strength(ends, growth, solve)
         if top < np.inf:
             return Reach(top or 1.0)  # at 0, every strength gives the same fit
-    return _search(problem_at, solve, _natural_strengths(growth, ends.size))
+    return _search(problem_at, solve, ends.loss, _natural_strengths(growth, ends.size))
 
 
 def _growth(term: Piecewise) -> Piecewise | None:
@@ -90,26 +92,26 @@ def _natural_strengths(growth: list[Piecewise], size: int) -> tuple[float, float
     return 1 / every.max(), size / every.min()
 
 
-def _search(problem_at: ProblemAt, solve: Solve, natural: tuple[float, float]) -> Reach:
+def _search(problem_at: ProblemAt, solve: Solve, loss: Smooth, natural: tuple[float, float]) -> Reach:
     """Solve a coarse path, widened until the fit is still at both ends, and read the range off it."""
     decade = PROBES_PER_DECADE
     low, high = (round(decade * np.log10(strength)) for strength in natural)
 
     def probe(start: int, stop: int) -> Floats:
-        """Return each fit's coefficients and gradient, strongest first."""
-        problem = problem_at(10 ** (np.arange(start, stop, -1) / decade))
-        coef = solve(problem)
-        return np.stack([coef, problem.loss.evaluate(coef)[1]], axis=1)
+        return solve(problem_at(10 ** (np.arange(start, stop, -1) / decade)))
+
+    def distance(first: int, second: int) -> float:
+        return float(loss.distances(fits[[first]], fits[[second]])[0])
 
     def still(first: int, second: int) -> bool:
-        return bool(_distance(fits[first], fits[second]) < NEAR_LIMIT / 10 * _distance(fits[0], fits[-1]))
+        return distance(first, second) < NEAR_LIMIT / 10 * distance(0, -1)
 
     high, low = high + 4 * decade, low - 2 * decade
     fits = probe(high, low)
     extension = DECADES_PER_EXTENSION * decade
     try:
         for _ in range(MOST_EXTENSIONS):
-            if _distance(fits[0], fits[-1]) <= ROUNDING or not still(0, decade):
+            if distance(0, -1) <= STILL or not still(0, decade):
                 fits = np.concatenate([probe(high + extension, high), fits])
                 high += extension
         for _ in range(MOST_EXTENSIONS):
@@ -120,20 +122,14 @@ def _search(problem_at: ProblemAt, solve: Solve, natural: tuple[float, float]) -
         pass  # strengths this extreme are past what rounding allows, so the range ends before them
 
     exponents = (high - np.arange(len(fits))) / decade
-    from_top, from_bottom = _distance(fits[0], fits), _distance(fits[-1], fits)
-    if from_top[-1] <= ROUNDING:
+    from_top, from_bottom = loss.distances(fits[:1], fits), loss.distances(fits[-1:], fits)
+    if from_top[-1] <= STILL:
         return Reach(natural[0])
     frozen = int(np.argmax(from_top > FROZEN * from_top[-1]))
     if frozen > decade and from_top[frozen] > 100 * FROZEN * from_top[-1]:
         return Reach(10 ** exponents[frozen - 1])
     top, bottom = _crossing(exponents, from_top), _crossing(exponents[::-1], from_bottom[::-1])
     return Reach(10**top, 10 ** min(bottom, top - 1))
-
-
-def _distance(fit: Floats, others: Floats) -> Floats:
-    """Return √(Δgradient·Δcoef), which for squared loss is the root mean square change in the fitted values."""
-    change = others - fit
-    return np.asarray(np.sqrt(np.abs(np.sum(change[..., 0, :] * change[..., 1, :], axis=-1))))
 
 
 def _crossing(exponents: Floats, distances: Floats) -> float:

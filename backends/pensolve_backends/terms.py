@@ -4,14 +4,14 @@ A term acts on the flat coefficient vector b (features × outputs, row by row) a
 path point. Its `source` is a tag that means something only to whoever made the term.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.units import Units
 
 
@@ -41,6 +41,11 @@ class Table:
         """0 where lower ≤ z ≤ upper, and +∞ elsewhere. Either end may be infinite."""
         zeros = np.zeros((len(lower), 3))
         return Table(np.column_stack([lower, upper]), zeros, zeros + [-np.inf, 0, np.inf], zeros)  # noqa: RUF005
+
+    @staticmethod
+    def single(*parts: Sequence[float]) -> "Table":
+        """A table of one point, from its knots, constants, slopes and curvatures."""
+        return Table(*(np.array([part], float) for part in parts))
 
     def at(self, points: Indices) -> "Table":
         return Table(self.knots[points], self.constant[points], self.slope[points], self.curvature[points])
@@ -84,6 +89,16 @@ class Separable:
         weight = self.weight / units.objective
         return Separable(self.columns, self.scale * unit, self.target / unit, weight, self.table, self.source)
 
+    def for_outputs(self, outputs: int) -> "Separable":
+        scale, target, weight = (np.repeat(part, outputs) for part in (self.scale, self.target, self.weight))
+        return Separable(_each_output(self.columns, outputs), scale, target, weight, self.table, self.source)
+
+    def select(self, columns: Indices) -> "Separable | None":
+        """Return what is left of the term, if anything, with only these coefficients, renumbered; others are 0."""
+        kept, renumbered = _among(self.columns, columns)
+        parts = self.scale[kept], self.target[kept], self.weight[kept]
+        return Separable(renumbered, *parts, self.table, self.source) if kept.any() else None
+
     def coupled(self, size: int) -> "Coupled":
         """Return the same term, written with a matrix."""
         rows = np.arange(len(self.columns) + 1)
@@ -106,8 +121,22 @@ class Coupled:
 
     def rescaled(self, units: Units) -> Self:
         matrix = self.matrix.copy()
+        matrix.resize(len(self.offset), len(units.coef))  # a loss may add intercepts after the features
         matrix.data *= units.coef[matrix.indices]
         return replace(self, matrix=matrix, weight=self.weight / units.objective)
+
+    def for_outputs(self, outputs: int) -> "Coupled":
+        matrix = sp.csr_array(sp.kron(self.matrix, sp.eye_array(outputs), format="csr"))
+        return Coupled(
+            matrix, np.repeat(self.offset, outputs), np.repeat(self.weight, outputs), self.table, self.source
+        )
+
+    def select(self, columns: Indices) -> "Coupled | None":
+        matrix = self.matrix[:, columns]
+        kept = np.diff(matrix.indptr) > 0
+        return (
+            Coupled(matrix[kept], self.offset[kept], self.weight[kept], self.table, self.source) if kept.any() else None
+        )
 
     def coupled(self, size: int) -> Self:
         return self
@@ -132,6 +161,13 @@ class Ball:
         size = 2.0 ** np.frexp(scale.max())[1]
         return replace(self, scale=scale / size, radius=self.radius / size**self.power)
 
+    def for_outputs(self, outputs: int) -> Self:
+        return replace(self, columns=_each_output(self.columns, outputs), scale=np.repeat(self.scale, outputs))
+
+    def select(self, columns: Indices) -> Self | None:
+        kept, renumbered = _among(self.columns, columns)
+        return replace(self, columns=renumbered, scale=self.scale[kept]) if kept.any() else None
+
     def measure(self, coef: Floats) -> Floats:
         """Return the left-hand side, for each row of coefficients."""
         sizes: Floats = np.abs(coef[:, self.columns] * self.scale) ** self.power
@@ -143,6 +179,16 @@ class Ball:
         table = Table.elastic(np.where(self.radius == 0, np.inf, l1), l2)
         count = len(self.columns)
         return Separable(self.columns, self.scale, np.zeros(count), np.ones(count), table, self.source)
+
+
+def _each_output(features: Indices, outputs: int) -> Indices:
+    return (features[:, None] * outputs + np.arange(outputs)).ravel()
+
+
+def _among(own: Indices, ascending: Indices) -> tuple[Mask, Indices]:
+    """Return which of a term's columns are among some others, and their places there."""
+    kept = np.isin(own, ascending)
+    return kept, np.searchsorted(ascending, own[kept])
 
 
 Piecewise = Separable | Coupled

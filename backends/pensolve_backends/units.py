@@ -13,11 +13,13 @@ class Units:
 
     Solvers see columns and a response of size about 1. Every factor is a power of two, so the change of units
     rounds nothing: the solver's problem is exactly the user's, and a bound or target that is met stays met.
+    A solver's objective is measured from `perfect_loss`, a perfect fit's.
     """
 
     coef: Floats
     predictor: float
     objective: float
+    perfect_loss: float = 0.0
 
     def inverse(self) -> "Units":
         return Units(1 / self.coef, 1 / self.predictor, 1 / self.objective)

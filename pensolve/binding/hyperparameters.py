@@ -2,16 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.arguments import PerFeature, Real
 from pensolve.language.arithmetic import hyperparameters_in
+from pensolve.language.calls import Use
 from pensolve.language.candidates import MOST_CANDIDATES, distinct_candidates
 from pensolve.language.names import english, greek
 from pensolve.language.spec import Spec
+from pensolve.language.vocabulary import RELAX
 from pensolve_backends.arrays import Floats
 from pensolve_grammar import syntax
 
@@ -28,12 +30,28 @@ class Hyperparameters:
     unset: str | None
     per_feature: dict[str, Any]
     uses: Uses
+    beyond_penalties: set[str]
 
     @property
     def varying(self) -> list[str]:
         """The names without a single value. The first is the one to follow a path along."""
-        names = sorted(self.candidates, key=lambda name: (not self.sets_strength(name), name != "lambda"))
-        return [self.unset, *names] if self.unset else names
+        return [*filter(None, [self.unset]), *self.in_path_order(self.candidates)]
+
+    def in_path_order(self, names: Iterable[str]) -> list[str]:
+        """Put first the names that a path follows most cheaply, and last one whose values share all their work."""
+        return sorted(names, key=lambda name: (not self.is_open_ended(name), name != "lambda", self.only_relaxes(name)))
+
+    def is_open_ended(self, name: str) -> bool:
+        return self.sets_strength(name) or self.simplest_is_smallest(name)
+
+    def simplest_is_smallest(self, name: str) -> bool:
+        return all(argument and (argument.radius or argument.count) for argument, _ in self.uses[name])
+
+    def only_relaxes(self, name: str) -> bool:
+        return all(argument is RELAX.arguments[0] for argument, _ in self.uses[name])
+
+    def only_penalizes(self, name: str) -> bool:
+        return name not in self.beyond_penalties
 
     def sets_strength(self, name: str) -> bool:
         return all(argument and (argument.strength or argument.radius) for argument, _ in self.uses[name])
@@ -62,6 +80,9 @@ def resolve_hyperparameters(spec: Spec, passed: Mapping[str, Any]) -> Hyperparam
             advice = f"Write it as {{feature: number}}, or pass a dict or an array as {node.text}= from Python."
             raise SpecError(f"{node.text!r} needs a number for each feature", node.span, advice)
 
+    for name, ((argument, _), *_) in uses.items():
+        if name not in given and argument and argument.candidates:
+            given[name] = argument.candidates
     values = {name: distinct_candidates(given[name], greek(name)) for name in uses if name in given}
     if math.prod(map(len, values.values())) > MOST_CANDIDATES:
         raise SpecError(f"the candidates make more than {MOST_CANDIDATES:,} combinations")
@@ -72,6 +93,7 @@ def resolve_hyperparameters(spec: Spec, passed: Mapping[str, Any]) -> Hyperparam
         next((name for name in unset if any(use and (use.strength or use.radius) for use, _ in uses[name])), None),
         {name: passed[name] for name in tables},
         uses,
+        {name for part in (spec.loss, *spec.constraint) for name in _names_in(part)},
     )
     for name in unset:
         if name != found.unset or not found.sets_strength(name):
@@ -85,7 +107,7 @@ def _find_uses(spec: Spec, given: Mapping[str, Any]) -> tuple[Uses, dict[str, sy
     """Return the uses of names for numbers, and the names that stand for a number per feature."""
     uses: Uses = {}
     tables: dict[str, syntax.Name] = {}
-    for use in (spec.loss, *spec.uses):
+    for use in filter(None, (spec.loss, *spec.uses, spec.method, spec.relax)):
         for argument, node in use.expressions:
             if isinstance(argument, PerFeature) and isinstance(node, syntax.Name):
                 tables[english(node.text)] = node
@@ -101,6 +123,11 @@ def _find_uses(spec: Spec, given: Mapping[str, Any]) -> tuple[Uses, dict[str, sy
                 if name in given or name in uses:
                     uses.setdefault(name, []).append((None, node))
     return uses, tables
+
+
+def _names_in(part: Use | syntax.Comparison) -> list[str]:
+    nodes = [node for _, node in part.expressions] if isinstance(part, Use) else [part]
+    return [name for node in nodes for name in hyperparameters_in(node)]
 
 
 def is_sum(call: syntax.Call) -> bool:

@@ -11,8 +11,8 @@ from pensolve.binding.per_feature import per_feature_numbers
 from pensolve.binding.relations import Relation
 from pensolve.data.encoding import Encoding
 from pensolve.errors import DataError, SpecError
-from pensolve.language.arguments import PerFeature, Real
-from pensolve.language.arithmetic import Values, evaluate
+from pensolve.language.arguments import Argument, PerFeature, Real
+from pensolve.language.arithmetic import Values, evaluate, hyperparameters_in, points_of
 from pensolve.language.calls import Use
 from pensolve.language.columns import Selector
 from pensolve.language.scope import Scope
@@ -39,6 +39,28 @@ class Binding:
         if encoding:
             for bound in self.uses:
                 _check_categoricals(bound, encoding)
+        if spec.family.domain == "densities" and not self.weights_sum_to_one and encoding:
+            raise SpecError("log_score needs simplex to cover every feature", spec.loss.span)
+
+    @property
+    def metric(self) -> str:
+        tune = self.spec.tune
+        return (
+            tune.word.name if tune.word.name in ("aic", "bic") else tune.option("metric") or self.spec.family.metrics[0]
+        )
+
+    @cached_property
+    def loss_names(self) -> set[str]:
+        return {name for _, node in self.spec.loss.expressions for name in hyperparameters_in(node)}
+
+    def loss_arguments(self, values: Values) -> list[Any]:
+        """Return the loss's arguments. Its own hyperparameters must each have one value."""
+        found = self.arguments(self.spec.loss, {name: np.ravel(values[name])[0] for name in self.loss_names}, 1)
+        return [float(value[0]) if isinstance(value, np.ndarray) else value for value in found]
+
+    def arguments(self, use: Use, values: Values, points: int, columns: Indices | None = None) -> list[Any]:
+        """Return a word's arguments, checked: an array with one number per point for each that may vary."""
+        return [self._argument(use, columns, argument, values, points) for argument in use.word.arguments]
 
     @cached_property
     def weights_sum_to_one(self) -> bool:
@@ -56,29 +78,29 @@ class Binding:
     def reshapes(self, values: Values) -> bool:
         """Whether what varies in these values changes more than the numbers that a path can hold."""
         return any(relation.reshapes(values) for relation in self.relations) or any(
-            isinstance(argument, PerFeature) and np.ndim(value)
+            (isinstance(argument, PerFeature) or name in self.loss_names) and np.ndim(value)
             for name, value in values.items()
             for argument, _ in self.names.uses[name]
         )
 
-    def lower(self, values: Values, scales: Floats, total_weight: float) -> list[Term]:
+    def lower(self, values: Values, scales: Floats, total_weight: float, *, penalized: bool = True) -> list[Term]:
         """Return the terms in the user's units. A value is a number, or an array with one per path point."""
         points, size = points_of(values), self.selector.size
         terms: list[Term] = []
-        for bound in self.uses:
+        for bound in self.uses[0 if penalized else len(self.spec.penalties) :]:
             scope = Scope(bound.columns, scales[bound.columns], size, total_weight, points, bound.use.span)
-            arguments = [self._argument(bound, argument, values, points) for argument in bound.use.word.arguments]
-            terms += bound.use.word.lower(scope, *arguments)
+            terms += bound.use.word.lower(scope, *self.arguments(bound.use, values, points, bound.columns))
         for relation in self.relations:
             terms += relation.lower(values, size, points)
-        if (references := self.reference_levels(terms)).size:
+        if penalized and (references := self.reference_levels(terms)).size:
             scope = Scope(references, scales[references], size, total_weight, points, NOWHERE)
             terms += scope.within(scope.constant(0), scope.constant(0))
         return terms
 
     def reference_levels(self, terms: list[Term]) -> Indices:
         """Return the first level of each categorical that no term touches: beside an intercept, it is fixed at 0."""
-        if not (self.intercept and self.encoding and self.encoding.categoricals):
+        shifts_freely = self.intercept or self.spec.family.domain == "times"  # Cox's baseline is an intercept
+        if not (shifts_freely and self.encoding and self.encoding.categoricals):
             return np.empty(0, np.int64)
         touched = np.zeros(self.selector.size, np.bool_)
         for term in terms:
@@ -90,20 +112,18 @@ class Binding:
         ]
         return np.array(firsts, np.int64)
 
-    def _argument(self, bound: BoundUse, argument: Any, values: Values, points: int) -> Any:
-        node = bound.use.arguments.get(argument.name)
+    def _argument(self, use: Use, columns: Indices | None, argument: Argument, values: Values, points: int) -> Any:
+        node = use.arguments.get(argument.name)
         if not isinstance(argument, Real):
-            return bound.use.option(argument.name)
+            return use.option(argument.name)
         if isinstance(argument, PerFeature):
-            if node is None or self.encoding is None:
+            if node is None or columns is None or self.encoding is None:
                 return None
-            value = per_feature_numbers(
-                argument, node, bound.columns, self.selector, {**values, **self.names.per_feature}
-            )
+            value = per_feature_numbers(argument, node, columns, self.selector, {**values, **self.names.per_feature})
         else:
             value = np.full(points, evaluate(node, values) if node else argument.default, float)
         if node:
-            argument.check(value, node, bound.use.word.name)
+            argument.check(value, node, use.word.name)
         return value
 
     def _switches(self) -> tuple[bool, bool]:
@@ -112,17 +132,13 @@ class Binding:
         covered = np.zeros(self.selector.size, np.bool_)
         for bound in combining:
             covered[bound.columns] = True
-        stated = self.spec.intercept, self.spec.standardize
+        stated = self.spec.family.takes_intercept and self.spec.intercept, self.spec.standardize
         if self.encoding and combining and not covered.all() and None in stated:
             use = combining[0].use
             advice = "Add both 'intercept: yes' or 'no', and 'standardize: yes' or 'no'."
             raise SpecError(f"{use.word.name} covers only some features, so there is no safe default", use.span, advice)
         intercept, standardize = (not combining if switch is None else switch for switch in stated)
         return intercept, standardize
-
-
-def points_of(values: Values) -> int:
-    return max((np.size(value) for value in values.values()), default=1)
 
 
 def _check_categoricals(bound: BoundUse, encoding: Encoding) -> None:

@@ -28,6 +28,7 @@ CsvOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE"
 class PredictionType(StrEnum):
     response = "response"
     link = "link"
+    proba = "proba"
 
 
 def _show_version(asked: bool) -> None:
@@ -86,11 +87,13 @@ def path(
     _check_output(output, spec, data)
     fits = pensolve.path(_spec(spec), data, response, params=_params(settings), backend=backend)
     if output or not as_json:
-        rows = zip(fits.lambdas.tolist(), fits.objective.tolist(), fits.intercept.tolist(), fits.coef, strict=True)
-        header = [fits.name, "objective", "(intercept)", *fits.feature_names]
-        write_csv(header, ([*numbers, *coef.tolist()] for *numbers, coef in rows), output)
+        suffixes = [f":{label}" for label in fits.outcome.classes or ()] if fits.coef.ndim == 3 else [""]
+        names = [name + suffix for name in ("(intercept)", *fits.feature_names) for suffix in suffixes]
+        points = zip(fits.lambdas.tolist(), fits.objective.tolist(), fits.intercept, fits.coef, strict=True)
+        rows = ([*first, *intercept.ravel().tolist(), *coef.ravel().tolist()] for *first, intercept, coef in points)
+        write_csv([fits.name, "objective", *names], rows, output)
     if as_json:
-        coef = dict(zip(fits.feature_names, fits.coef.T, strict=True))
+        coef = dict(zip(fits.feature_names, fits.coef.swapaxes(0, 1), strict=True))
         print_json(
             {"coef": coef} | {key: getattr(fits, key) for key in ("lambdas", "intercept", "objective", "backend")}
         )
@@ -102,7 +105,9 @@ def predict(
     data: DataArgument,
     output: CsvOutput = None,
     keep: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Copy this column, as written.")] = None,
-    kind: Annotated[PredictionType, typer.Option("--type", help="The mean, or η.")] = PredictionType.response,
+    kind: Annotated[
+        PredictionType, typer.Option("--type", help="Mean or label, η, or probabilities.")
+    ] = PredictionType.response,
     as_json: Json = False,
 ) -> None:
     """Predict new rows with a saved model."""
@@ -115,12 +120,12 @@ def predict(
         if (found := table.lookup.find(name)) is None:
             raise DataError("there is no such column to keep", suggestion(name, table.names), file=data, column=name)
         columns[table.names[found.start]] = table.as_written(found.start)
-    heading = "prediction"
-    while heading in columns:
-        heading += "_"
-    columns[heading] = [
-        None if math.isnan(value) else value for value in loaded.predict(table, type=kind.value).tolist()
-    ]
+    values = loaded.predict_proba(table) if kind is PredictionType.proba else loaded.predict(table, type=kind.value)
+    headings = ["prediction"] if values.ndim == 1 else [f"{kind}={label}" for label in loaded.outcome.classes or (0, 1)]
+    for heading, column in zip(headings, values.reshape(len(values), len(headings)).T.tolist(), strict=True):
+        while heading in columns:
+            heading += "_"
+        columns[heading] = [None if isinstance(value, float) and math.isnan(value) else value for value in column]
     if output or not as_json:
         write_csv(list(columns), zip(*columns.values(), strict=True), output)
     if as_json:

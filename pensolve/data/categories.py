@@ -5,9 +5,9 @@ import scipy.sparse as sp
 
 from pensolve.data.cells import MISSING_ADVICE
 from pensolve.data.encoding import MISSING_LEVEL, Encoding, recode
-from pensolve.data.table import Labels, Table, number_label
+from pensolve.data.table import Labels, Table
 from pensolve.errors import SpecError, suggestion
-from pensolve.language.arithmetic import evaluate
+from pensolve.language.arguments import Level
 from pensolve.language.columns import Selector
 from pensolve.language.spec import Spec
 from pensolve.text import listed
@@ -49,8 +49,7 @@ def _declared_levels(node: syntax.Node) -> tuple[str, ...]:
         items = node.include
     levels: dict[str, None] = {}
     for item in items:
-        is_text = isinstance(item, syntax.Name | syntax.String)
-        level = getattr(item, "text", "").strip() if is_text else number_label(float(evaluate(item, {})))
+        level = Level("levels").read(item)
         if level in levels:
             raise SpecError(f"the level {level!r} is given twice", item.span)
         levels[level] = None

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pensolve.data.table import Table
+from pensolve.data.roles import Role
+from pensolve.data.table import Labels, Table
 from pensolve_backends.arrays import Floats, Indices, Mask, Matrix
 
 # Sums of squares of numbers outside this range overflow, or vanish.
@@ -32,3 +33,26 @@ def refuse_unusable(table: Table, columns: Indices, matrix: Matrix, *, allow_mis
         raise table.fault("the value is missing", MISSING_ADVICE, column, row)
     problem = "is not a finite number" if np.isinf(value) else f"is beyond {LARGEST:g}, too large to square"
     raise table.fault(f"{value} {problem}", "Correct it, or change the column's units.", column, row, value)
+
+
+def checked_numbers(role: Role, *, allow_missing: bool = False) -> Floats:
+    values = role.numbers()
+    refuse_unusable(role.table, np.array([role.column]), values[:, None], allow_missing=allow_missing)
+    return np.ascontiguousarray(values)
+
+
+def offset_values(role: Role, *, log: bool, allow_missing: bool = False) -> Floats:
+    values = checked_numbers(role, allow_missing=allow_missing)
+    if not log:
+        return values
+    for row in np.flatnonzero(values <= 0):
+        message = f"{values[row]:g} has no logarithm"
+        raise role.table.fault(message, "The offset needs values above 0.", role.column, row, values[row])
+    return np.log(values)
+
+
+def complete_labels(role: Role) -> Labels:
+    labels = role.labels()
+    for row in np.flatnonzero(labels.codes < 0):
+        raise role.table.fault("the value is missing", MISSING_ADVICE, role.column, row)
+    return labels

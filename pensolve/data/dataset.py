@@ -1,43 +1,63 @@
 """The rows that a fit uses, checked and encoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from pensolve.data.array_table import ArrayTable
+from pensolve.data.candidates import find_candidates, log_densities, mixture, observed_densities
 from pensolve.data.categories import categorical_columns, expand, read_categorical
-from pensolve.data.cells import MISSING_ADVICE, find_cells, refuse_unusable
+from pensolve.data.cells import checked_numbers, complete_labels, find_cells, offset_values, refuse_unusable
+from pensolve.data.domains import holds_labels, read_response
 from pensolve.data.encoding import Categorical, Encoding
+from pensolve.data.response import Response
 from pensolve.data.roles import Inputs, Role, Roles, assign_roles
 from pensolve.data.sources import as_table
 from pensolve.data.suspects import warn_of_suspects
 from pensolve.data.table import Labels
+from pensolve.errors import warn
 from pensolve.language.spec import Spec
+from pensolve.results.outcome import Outcome
 from pensolve_backends.arrays import Floats, Indices, Mask, Matrix
 
-LABEL_PARTS = ("folds", "by")
+LABEL_PARTS = ("folds", "by", "time")
 
 
 @dataclass(frozen=True)
 class Dataset:
     """`matrix` has 0 in the cells listed in `gaps`, which `filled` completes. It may be the user's own array.
 
-    Its cells are checked by `refuse_unusable`, which is called only if sums over them show a need.
+    Its cells are checked by `refuse_unusable`, which is called only if sums over them show a need. For a log
+    score, `logs` keeps each candidate's log density, or its log probability of every class.
     """
 
     matrix: Matrix
     gaps: tuple[Indices, Indices]
-    response: Floats
+    response: Response
+    outcome: Outcome
     weights: Floats
     offset: Floats | None
     labels: dict[str, Labels]
     encoding: Encoding
     roles: Roles
     rows_given: int
+    logs: Floats | None = None
 
     @property
     def response_name(self) -> str:
-        return self.roles.parts["y"].name
+        return self.roles.parts["y"].name if "y" in self.roles.parts else "the observed outcomes"
+
+    def mixture(self, rows: Indices, coef: Floats) -> Floats:
+        """Return the log of some rows' mixed densities or probabilities, points × rows × classes."""
+        assert self.logs is not None
+        return mixture(self.logs[rows], coef[..., 0])
+
+    def per_given_row(self, values: Any, filler: float) -> Any:
+        """Spread a value for each row in use over the rows that were passed in."""
+        spread = np.full((self.rows_given, *values.shape[1:]), filler)
+        spread[self.roles.table.rows] = values
+        return spread
 
     def filled(self, weights: Floats) -> Matrix:
         """Return the matrix with each gap filled by its column's mean under these weights."""
@@ -63,14 +83,14 @@ def load_dataset(spec: Spec, inputs: Inputs) -> Dataset:
     categorical = categorical_columns(spec, roles.table, roles.features)
     numeric = np.setdiff1d(roles.features, categorical) if categorical.size else roles.features
     if spec.missing == "drop":
-        roles = roles.take(_complete_rows(roles, numeric, categorical))
+        roles = roles.take(_complete_rows(spec, roles, numeric, categorical))
     table, parts = roles.table, roles.parts
     weights = _weights(parts["weights"]) if "weights" in parts else np.ones(len(table.rows))
-    response = checked_numbers(parts["y"])
+    response = read_response(spec, roles)
 
     numbers, means = table.numbers(numeric), None
     if not isinstance(table, ArrayTable) and spec.features is None:
-        warn_of_suspects(table, numeric, numbers, response, rows_given)
+        warn_of_suspects(table, numeric, numbers, response.values, rows_given)
     gaps = np.empty(0, np.int64), np.empty(0, np.int64)
     if spec.missing == "mean":
         refuse_unusable(table, numeric, numbers, allow_missing=True)
@@ -90,33 +110,32 @@ def load_dataset(spec: Spec, inputs: Inputs) -> Dataset:
         roles.offset,
         len(table.names) if isinstance(table, ArrayTable) else None,
     )
-    return Dataset(
+    dataset = Dataset(
         expand(encoding, numbers, {at: found.codes for at, found in labels.items()}),
         (gaps[0], encoding.starts[encoding.numeric[gaps[1]]]),
         response,
+        Outcome(spec.family.name, spec.family.link, response.classes, response.positive),
         weights,
         offset_values(parts["offset"], log=roles.offset.log) if roles.offset else None,
-        {part: _complete_labels(parts[part]) for part in LABEL_PARTS if part in parts},
+        {part: complete_labels(parts[part]) for part in LABEL_PARTS if part in parts},
         encoding,
         roles,
         rows_given,
     )
+    simplex = any(use.word.name == "simplex" for use in spec.uses)
+    if simplex and spec.family.link == "logit" and numbers.size and numbers.min() >= 0 and numbers.max() <= 1:
+        warn("these features look like probabilities, which logistic loss reads as logits. Use 'loss: log_score'.")
+    return _as_mixture(spec, dataset) if spec.family.domain == "densities" and not labels else dataset
 
 
-def checked_numbers(role: Role, *, allow_missing: bool = False) -> Floats:
-    values = role.numbers()
-    refuse_unusable(role.table, np.array([role.column]), values[:, None], allow_missing=allow_missing)
-    return np.ascontiguousarray(values)
-
-
-def offset_values(role: Role, *, log: bool, allow_missing: bool = False) -> Floats:
-    values = checked_numbers(role, allow_missing=allow_missing)
-    if not log:
-        return values
-    for row in np.flatnonzero(values <= 0):
-        message = f"{values[row]:g} has no logarithm"
-        raise role.table.fault(message, "The offset needs values above 0.", role.column, row, values[row])
-    return np.log(values)
+def _as_mixture(spec: Spec, dataset: Dataset) -> Dataset:
+    """Replace the columns by each candidate's density of the observed outcome."""
+    table, columns, response = dataset.roles.table, dataset.roles.features, dataset.response
+    candidates = find_candidates(spec, list(dataset.encoding.columns), response)
+    logs = log_densities(candidates, table, columns, dataset.matrix, len(response.classes or ()), allow_missing=False)
+    matrix, response = observed_densities(logs, table, response)
+    encoding = replace(dataset.encoding, candidates=candidates)
+    return replace(dataset, matrix=matrix, response=response, encoding=encoding, logs=logs)
 
 
 def _weights(role: Role, *, allow_missing: bool = False) -> Floats:
@@ -127,20 +146,14 @@ def _weights(role: Role, *, allow_missing: bool = False) -> Floats:
     return weights
 
 
-def _complete_labels(role: Role) -> Labels:
-    labels = role.labels()
-    for row in np.flatnonzero(labels.codes < 0):
-        raise role.table.fault("the value is missing", MISSING_ADVICE, role.column, row)
-    return labels
-
-
-def _complete_rows(roles: Roles, numeric: Indices, categorical: Indices) -> Mask:
+def _complete_rows(spec: Spec, roles: Roles, numeric: Indices, categorical: Indices) -> Mask:
     complete = np.ones(len(roles.table.rows), np.bool_)
     complete[find_cells(roles.table.numbers(numeric), np.isnan)[0]] = False
     for column in categorical:
         complete &= roles.table.labels(column).codes >= 0
     for part, role in roles.parts.items():
-        complete &= role.labels().codes >= 0 if part in LABEL_PARTS else ~np.isnan(role.numbers())
+        is_label = part in LABEL_PARTS or (part == "y" and holds_labels(spec))
+        complete &= role.labels().codes >= 0 if is_label else ~np.isnan(role.numbers())
     return complete
 
 

@@ -31,6 +31,14 @@ class OffsetRule:
 
 
 @dataclass(frozen=True)
+class Candidates:
+    """A log score's features: each one's positions among the columns, and whether those hold logs."""
+
+    members: dict[str, list[int]]
+    log: bool
+
+
+@dataclass(frozen=True)
 class Encoding:
     """`categoricals` is keyed by position in `columns`. `means` fill the other columns under `missing: mean`.
 
@@ -43,6 +51,7 @@ class Encoding:
     means: Floats | None
     offset: OffsetRule | None
     array_width: int | None
+    candidates: Candidates | None = None
 
     @cached_property
     def starts(self) -> Indices:
@@ -63,6 +72,8 @@ class Encoding:
 
     @cached_property
     def feature_names(self) -> Sequence[str]:
+        if self.candidates:
+            return list(self.candidates.members)
         if not self.categoricals:
             return self.columns
         names: list[str] = []

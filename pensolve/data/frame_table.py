@@ -28,6 +28,8 @@ class FrameTable(Table):
         return FrameTable(self.frame[np.flatnonzero(kept)], self.file, self.rows[kept])
 
     def numbers(self, columns: Indices) -> Floats:
+        if not columns.size:
+            return np.empty((len(self.rows), 0))
         typed = self._is_number[columns]
         if typed.all():
             return self._typed_numbers(columns)
@@ -74,6 +76,9 @@ class FrameTable(Table):
                 raise self.fault(f"most of its values, such as {cells[0]!r}, are text and unique", advice, column)
             found.append(column)
         return found
+
+    def is_typed_text(self, column: int) -> bool:
+        return self.file is None and self._types[column] == nw.String
 
     def as_written(self, column: int) -> list[object]:
         return self.frame.get_column(self._keys[column]).to_list()

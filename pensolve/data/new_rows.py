@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pensolve.data.array_table import ArrayTable
-from pensolve.data.cells import find_cells, refuse_unusable
-from pensolve.data.dataset import offset_values
+from pensolve.data.candidates import log_densities, mixture
+from pensolve.data.cells import find_cells, offset_values, refuse_unusable
 from pensolve.data.encoding import Encoding, recode
 from pensolve.data.roles import Role
 from pensolve.data.sources import as_column, as_table
@@ -16,16 +16,24 @@ from pensolve.text import counted, listed
 from pensolve_backends.arrays import Floats, Indices
 
 
-def linear_predictor(encoding: Encoding, coef: Floats, intercept: Floats, data: Any, offset: Any) -> Floats:
-    """Return rows × models, for `coef` of features × models. Under `missing: drop`, an incomplete row gets NaN."""
+def linear_predictor(
+    encoding: Encoding, classes: int, coef: Floats, intercept: Floats, data: Any, offset: Any
+) -> Floats:
+    """Return rows × models × outputs, for `coef` of models × features × outputs; for a mixture, its logs.
+
+    Under `missing: drop`, an incomplete row gets NaN.
+    """
     table = as_table(data)
     columns = _match_columns(encoding, table)
-    total = intercept + _numeric_part(
-        encoding, table, columns[encoding.numeric], coef[encoding.starts[encoding.numeric]]
-    )
+    if encoding.candidates:
+        numbers, allow = table.numbers(columns), encoding.missing == "drop"
+        logs = log_densities(encoding.candidates, table, columns, numbers, classes, allow_missing=allow)
+        return mixture(logs, coef[..., 0]).transpose(1, 0, 2)
+    by_feature = coef.transpose(1, 0, 2).reshape(coef.shape[1], -1)
+    total = _numeric_part(encoding, table, columns[encoding.numeric], by_feature[encoding.starts[encoding.numeric]])
     for at in encoding.categoricals:
-        total += _categorical_part(encoding, at, Role(table, int(columns[at])), coef[encoding.features_of(at)])
-    return total + _offset(encoding, table, offset)[:, None]
+        total += _categorical_part(encoding, at, Role(table, int(columns[at])), by_feature[encoding.features_of(at)])
+    return total.reshape(-1, *intercept.shape) + intercept + _offset(encoding, table, offset)[:, None, None]
 
 
 def _match_columns(encoding: Encoding, table: Table) -> Indices:

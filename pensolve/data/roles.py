@@ -49,7 +49,7 @@ class Role:
 
 @dataclass(frozen=True)
 class Roles:
-    """`parts` maps "y", "weights", "offset", "folds" and "by" to their columns, where there are any."""
+    """`parts` maps "y", "weights", "offset", "folds", "by", "time" and "event" to their columns, if any."""
 
     table: Table
     features: Indices
@@ -78,37 +78,40 @@ def assign_roles(spec: Spec, table: Table, inputs: Inputs) -> Roles:
         "offset": spec.offset.column if spec.offset else None,
         "folds": spec.tune.option("folds"),
         "by": spec.tune.option("by"),
+        "time": spec.tune.option("time"),
+        "event": spec.loss.option("event"),
     }
     parts, free = {}, np.ones(len(table.names), np.bool_)
     free[:1] = [name not in UNNAMED for name in table.names[:1]]
     for part, label in written.items():
         passed = getattr(inputs, part, None)
-        if role := _find_role(table, part, passed, label):
+        if role := _find_role(table, part, passed, label, optional=spec.family.domain == "densities"):
             parts[part] = role
             free[_columns_taken(table, role, passed, label)] = False
 
     features = np.sort(Selector(table.lookup, spec.groups, free).select(spec.features))
-    response = parts["y"]
-    if response.table is table and response.column in features:
+    if (response := parts.get("y")) and response.table is table and response.column in features:
         assert spec.features
         raise SpecError(f"{response.name!r} is the response, so it cannot be a feature", spec.features.span)
     if not features.size:
         raise DataError("no column is left to be a feature", file=table.file)
     offset = None
     if role := parts.get("offset"):
+        if not spec.family.takes_offset:
+            raise SpecError(f"{spec.family.name} loss takes no offset", spec.loss.span)
         log = inputs.offset is None and spec.offset is not None and spec.offset.log
         offset = OffsetRule(role.name if role.table is table else None, log)
     return Roles(table, features, parts, offset)
 
 
-def _find_role(table: Table, part: str, passed: Any, label: Label | None) -> Role | None:
+def _find_role(table: Table, part: str, passed: Any, label: Label | None, *, optional: bool) -> Role | None:
     if isinstance(passed, str):
         return Role(table, table.lookup.require(passed, None).start)
     if passed is not None:
         return Role(as_column(passed, part, len(table.rows)), 0)
     if label:
         return Role(table, table.lookup.require(label.text, label.span).start)
-    if part != "y":
+    if part != "y" or (optional and table.lookup.find("y") is None):
         return None
     if isinstance(table, ArrayTable):
         raise DataError("there is no response", "Pass its values as y.")
@@ -119,9 +122,9 @@ def _find_role(table: Table, part: str, passed: Any, label: Label | None) -> Rol
 
 
 def _columns_taken(table: Table, role: Role, passed: Any, label: Label | None) -> list[int]:
-    """Return the columns that a part keeps from being features: its own, one it overrides, and any copy of it."""
+    """Return the columns that a part keeps from being features: its own, or any that its values stand in for."""
     taken = [role.column] if role.table is table else []
-    if label and (named := table.lookup.find(label.text)):
+    if label and role.table is not table and (named := table.lookup.find(label.text)):
         taken.append(named.start)
     if role.table is not table and not isinstance(table, ArrayTable):
         for name in (str(getattr(passed, "name", role.name)), role.name):

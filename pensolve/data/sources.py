@@ -44,7 +44,7 @@ def as_column(values: Any, name: str, height: int) -> Table:
 
 def _array(values: Any, name: str) -> Any:
     try:
-        array = values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+        array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
     except ValueError:
         raise DataError(f"the rows of {name} differ in length") from None
     if array.ndim not in (1, 2) or array.dtype.kind in "cV":

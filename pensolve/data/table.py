@@ -48,6 +48,10 @@ class Table(ABC):
     def text_columns(self, columns: Indices) -> list[int]:
         """Return the columns that hold categories. Raise if one holds neither those nor numbers."""
 
+    def is_typed_text(self, column: int) -> bool:
+        """Whether the table itself says that a column is text, as a file cannot."""
+        return False
+
     def as_written(self, column: int) -> list[object]:
         return list(self.vector(column).tolist())
 

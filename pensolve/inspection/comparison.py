@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pensolve.errors import SolveError
-from pensolve.fitting.backends import all_backends
-from pensolve.fitting.fitter import Fitted, Fitter, values_at
-from pensolve.fitting.samples import Sample
-from pensolve.language.arithmetic import Values
+from pensolve.errors import SolveError, SpecError
+from pensolve.fitting.backends import NOT_AN_OPTIMIZATION, all_backends
+from pensolve.fitting.fitted import Fitted
+from pensolve.fitting.fitter import Fitter
+from pensolve.fitting.sample import Sample
+from pensolve.language.arithmetic import Values, values_at
 from pensolve.text import aligned
 
 if TYPE_CHECKING:
@@ -53,6 +54,8 @@ class Comparison(tuple[Entry, ...]):
 
 
 def compare_backends(fitter: Fitter, sample: Sample, values: Values) -> Comparison:
+    if method := fitter.binding.spec.method:
+        raise SpecError(f"there is nothing to compare: {NOT_AN_OPTIMIZATION}", method.span)
     first = values_at(values, 0)
     outcomes: dict[str, tuple[float, Fitted] | str] = {}
     failure = None

@@ -1,14 +1,17 @@
 """The objective in formulas with every default spelled out, and why a backend was chosen."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pensolve.binding.hyperparameters import Hyperparameters
 from pensolve.binding.terms import Binding, BoundUse
 from pensolve.data.dataset import Dataset
+from pensolve.data.response import Response
 from pensolve.errors import BackendError
-from pensolve.fitting.backends import all_backends, choose_backends
+from pensolve.fitting.backends import NOT_AN_OPTIMIZATION, all_backends, choose_backends
 from pensolve.fitting.fitter import Fitter
-from pensolve.fitting.samples import Sample
+from pensolve.fitting.sample import GeneralSample, Sample, SquaredSample
 from pensolve.language.arguments import PerFeature
 from pensolve.language.calls import Use
 from pensolve.language.columns import Names, Selector
@@ -17,9 +20,9 @@ from pensolve.language.spec import NOWHERE, BackendName, Spec
 from pensolve.text import aligned, counted, listed, printable
 from pensolve.tuning.folds import DEFAULT_FOLDS
 from pensolve_backends.arrays import Indices
-from pensolve_backends.data.moments import Moments
+from pensolve_backends.data.rows import Rows
+from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.problem import Problem
-from pensolve_backends.squared import SquaredLoss
 from pensolve_grammar import syntax
 
 STAND_INS = 4
@@ -39,9 +42,15 @@ class _AnyFeatures(Selector):
 
 
 def explain_without_data(spec: Spec, names: Hyperparameters, request: BackendName) -> str:
-    moments = Moments(1.0, np.zeros(STAND_INS + 1), np.zeros(STAND_INS + 1), np.eye(STAND_INS + 1))
-    sample = Sample(SquaredLoss(moments, None, intercept=True), moments.marginals, 1.0)
-    return explain_fit(Fitter(Binding(spec, names, _AnyFeatures(), None), request), sample, None)
+    binding, ones, odd = Binding(spec, names, _AnyFeatures(), None), np.ones(STAND_INS), np.arange(STAND_INS) % 2
+    rows, response = Rows(np.eye(STAND_INS), ones, ones), Response(odd / 2 + 0.25, (0, 1), odd, event=ones > 0)
+    if spec.family.name == "squared":
+        loss = SquaredLoss(None, rows, intercept=True)
+        return explain_fit(Fitter(binding, request), SquaredSample(loss, loss.marginals, ones), None)
+    if spec.family.domain in ("classes", "signs"):
+        response = replace(response, values=np.where(odd, 1.0, 0.0 if spec.family.domain == "classes" else -1.0))
+    sample = GeneralSample(spec.family, rows, response, 0 * ones, binding.intercept)
+    return explain_fit(Fitter(binding, request), sample, None)
 
 
 def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
@@ -51,9 +60,10 @@ def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
     sections = {
         "Minimize": _objective(binding),
         "Subject to": _constraints(binding, problems[0]),
+        "Method": [[_formula(use), use.word.name] for use in (binding.spec.method, binding.spec.relax) if use],
         "Where": _symbols(binding, dataset),
         "Hyperparameters": _hyperparameters(binding),
-        "Backends": _backends(fitter.request, problems[0]),
+        "Backends": _backends(fitter.request, problems[0], binding.spec),
     }
     return "\n\n".join(
         "\n  ".join([title, *aligned(rows, "<" * len(rows[0]))]) for title, rows in sections.items() if rows
@@ -135,18 +145,20 @@ def _hyperparameters(binding: Binding) -> list[list[str]]:
     if names.unset:
         rows.append([greek(names.unset), "the automatic grid of 100 values, which follows the data"])
     if names.varying:
-        defaults = {"k": None if tune.option("folds") else DEFAULT_FOLDS, "metric": "mse"}
+        defaults = {"k": None if tune.option("folds") else DEFAULT_FOLDS, "metric": binding.metric}
         options = {argument.name: tune.option(argument.name) for argument in tune.word.arguments}
         spelled = {
             name: defaults.get(name) if value is None else getattr(value, "text", value)
             for name, value in options.items()
         }
         arguments = ", ".join(f"{name}={value}" for name, value in spelled.items() if value is not None)
-        rows.append(["tuned by", f"{tune.word.formula}: {tune.word.name}({arguments})"])
+        rows.append(["tuned by", f"{tune.word.formula}: {tune.word.name}" + f"({arguments})" * bool(arguments)])
     return rows
 
 
-def _backends(request: BackendName, problem: Problem) -> list[list[str]]:
+def _backends(request: BackendName, problem: Problem, spec: Spec) -> list[list[str]]:
+    if spec.method:
+        return [["native", f"chosen: {NOT_AN_OPTIMIZATION}, so the others decline"]]
     try:
         chosen = choose_backends(request, problem)[0].name
     except BackendError:
@@ -158,7 +170,7 @@ def _backends(request: BackendName, problem: Problem) -> list[list[str]]:
         elif backend.name == chosen:
             verdict = "chosen: " + ("the fastest that takes this problem" if request.name == "auto" else "asked for")
         else:
-            verdict = "takes it too" + (", and takes over if the one before fails" * (request.name == "auto"))
+            verdict = "takes it too" + (", and takes over if that fails" * (request.name == "auto"))
         rows.append([backend.name, verdict])
     return rows
 

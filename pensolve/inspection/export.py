@@ -16,14 +16,15 @@ class Coefficients(NamedTuple):
     """In the data's own units. These come straight from the user's solver, and are not certified."""
 
     coef: Floats
-    intercept: float
+    intercept: float | Floats
 
 
 def _way_back(problem: Problem, solution: Any) -> Coefficients:
     if solution is None:
         raise SolveError("there is no solution yet: solve the problem first, and check its status")
     coef = np.asarray(solution, dtype=float)[None, : problem.size]
-    return Coefficients(problem.user_coef(coef)[0, :, 0], float(problem.user_intercept(coef)[0, 0]))
+    (coef,), (intercept,) = problem.user_coef(coef), problem.user_intercept(coef)
+    return Coefficients(coef, intercept) if len(intercept) > 1 else Coefficients(coef[:, 0], float(intercept[0]))
 
 
 class OsqpProblem(tuple[sp.csc_matrix, Floats, sp.csc_matrix, Floats, Floats]):
@@ -46,5 +47,5 @@ def export_osqp(problem: Problem) -> OsqpProblem:
 def export_cvxpy(problem: Problem) -> Any:
     compiled, variable, _ = compile_path(problem)
     compiled.coefficients = lambda: _way_back(problem, variable.value)
-    compiled.objective_unit = problem.loss.units.objective
+    compiled.user_objective = lambda: compiled.value * problem.loss.units.objective + problem.loss.units.perfect_loss
     return compiled

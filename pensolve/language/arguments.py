@@ -15,32 +15,41 @@ from pensolve_grammar import syntax
 class Real:
     """Arithmetic on numbers and hyperparameters; required unless it has a default.
 
-    A name left unset in a `strength` or `radius` gets the automatic grid.
+    A name left unset in a `strength` or `radius` gets the automatic grid; elsewhere, it gets the `candidates` if
+    there are any. The ends are excluded if `strict`. A `count` is a whole number.
     """
 
     name: str
     low: float = 0
     high: float = math.inf
     default: float | None = None
-    positive: bool = False
+    strict: bool = False
     finite: bool = True
     strength: bool = False
     radius: bool = False
+    count: bool = False
+    candidates: tuple[float, ...] = ()
+
+    @property
+    def required(self) -> bool:
+        return self.default is None
 
     def check(self, value: Any, node: syntax.Node, owner: str) -> None:
         values = np.atleast_1d(value)
-        good = (values > 0 if self.positive else values >= self.low) & (values <= self.high)
-        if self.finite:
-            good &= np.isfinite(values)
+        good = (values >= self.low) & (values <= self.high) & (np.isfinite(values) | (not self.finite))
+        if self.strict:
+            good &= (values != self.low) & (values != self.high)
+        if self.count:
+            good &= values == np.floor(values)
         if not good.all():
             raise SpecError(f"{self.name} of {owner} must be {self.range}, not {values[~good][0]:g}", node.span)
 
     @property
     def range(self) -> str:
         if self.high < math.inf:
-            return f"between {self.low:g} and {self.high:g}"
-        number = "a finite number" if self.finite else "a number"
-        return f"{number} above 0" if self.positive else number if self.low < 0 else f"{number} of at least 0"
+            return f"{'strictly ' * self.strict}between {self.low:g} and {self.high:g}"
+        number = "a whole number" if self.count else "a finite number" if self.finite else "a number"
+        return number if self.low < 0 else f"{number} {'above' if self.strict else 'of at least'} {self.low:g}"
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,7 @@ class Whole:
     name: str
     default: int | None
     low: int = 0
+    required = False
 
     def read(self, node: syntax.Node) -> int:
         value = evaluate(node, {})
@@ -66,6 +76,7 @@ class Choice:
     name: str
     default: str | None
     words: tuple[str, ...]
+    required = False
 
     def read(self, node: syntax.Node) -> str:
         word = node.text if isinstance(node, syntax.Name | syntax.String) else node.span.text
@@ -75,8 +86,31 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Switch:
+    name: str
+    default = required = False
+
+    def read(self, node: syntax.Node) -> bool:
+        return Choice(self.name, None, ("yes", "no", "true", "false")).read(node) in ("yes", "true")
+
+
+@dataclass(frozen=True)
+class Level:
+    """One of a column's values: a name, quoted text or a number."""
+
+    name: str
+    default, required = None, False
+
+    def read(self, node: syntax.Node) -> str:
+        if isinstance(node, syntax.Name | syntax.String):
+            return node.text.strip()
+        return str(float(evaluate(node, {})) + 0).removesuffix(".0")
+
+
+@dataclass(frozen=True)
 class Column:
     name: str
+    required: bool = False
     default = None
 
     def read(self, node: syntax.Node) -> syntax.Name | syntax.String:
@@ -86,4 +120,4 @@ class Column:
         return node
 
 
-Argument = Real | Whole | Choice | Column
+Argument = Real | Whole | Choice | Switch | Level | Column

@@ -59,3 +59,11 @@ def evaluate(node: syntax.Node, values: Values, leaf: Callable[[syntax.Node], An
             raise SpecError(f"{node.name.text!r} is not a function of one number", node.name.span, advice)
         case _:
             raise SpecError(f"expected a number here, not {node.span.text}", node.span)
+
+
+def points_of(values: Values) -> int:
+    return max((np.size(value) for value in values.values()), default=1)
+
+
+def values_at(values: Values, point: int) -> dict[str, float]:
+    return {name: float(value[point] if np.ndim(value) else value) for name, value in values.items()}

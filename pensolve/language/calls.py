@@ -6,16 +6,18 @@ from typing import Any
 
 from pensolve.errors import SpecError, suggestion
 from pensolve.language import vocabulary
-from pensolve.language.arguments import Argument, Real
+from pensolve.language.arguments import Real
+from pensolve.language.losses import LOSSES
 from pensolve.language.names import english
-from pensolve.language.vocabulary import Word
+from pensolve.language.word import Word
 from pensolve_grammar import syntax
 
-KINDS = {
-    "loss": vocabulary.LOSSES,
+KINDS: dict[str, Mapping[str, Word]] = {
+    "loss": LOSSES,
     "penalty": vocabulary.PENALTIES,
     "prior": vocabulary.PRIORS,
     "constraint": vocabulary.CONSTRAINTS,
+    "method": vocabulary.METHODS,
     "tune": vocabulary.TUNING_RULES,
 }
 
@@ -54,7 +56,7 @@ def read_use(node: syntax.Node, kind: str) -> Use:
         home = next((other for other, words in KINDS.items() if name.text.lower() in words), None)
         advice = f"It belongs after '{home}:'." if home else suggestion(name.text, KINDS[kind])
         raise SpecError(f"unknown {kind.replace('tune', 'tuning rule')} {name.text!r}", name.span, advice)
-    if columns and kind in ("loss", "tune"):
+    if columns and kind in ("loss", "method", "tune"):
         raise SpecError(f"{word.name} does not take 'on'", columns.span)
     use = Use(word, _match(word, given, subject.span), columns, node.span)
     for argument in use.arguments:
@@ -82,19 +84,15 @@ def _match(word: Word, given: tuple[syntax.Node, ...], span: syntax.Span) -> dic
             raise SpecError(f"{name} is given twice", node.span)
         matched[name] = value
     for argument in word.arguments:
-        if _is_required(argument) and argument.name not in matched:
+        if argument.required and argument.name not in matched:
             raise SpecError(f"{word.name} needs its argument {argument.name}", span, usage)
     return matched
 
 
 def signature(word: Word) -> str:
     """Return the shortest way to call a word."""
-    required = [argument.name for argument in word.arguments if _is_required(argument)]
+    required = [argument.name for argument in word.arguments if argument.required]
     return f"{word.name}({', '.join(required)})" if required else word.name
-
-
-def _is_required(argument: Argument) -> bool:
-    return isinstance(argument, Real) and argument.default is None
 
 
 def _advice_on_form(node: syntax.Node, kind: str) -> str:

@@ -1,24 +1,14 @@
-"""A spec: its statements read against the vocabulary, before any data."""
+"""A spec, as it stands before any data."""
 
-import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
 
-import pensolve_grammar
-from pensolve.errors import SpecError, suggestion
-from pensolve.language.arguments import Choice, Column
-from pensolve.language.calls import Use, read_use
-from pensolve.language.candidates import read_candidates
-from pensolve.language.names import english
-from pensolve.language.vocabulary import LOSSES, TUNING_RULES
+from pensolve.language.calls import Use
+from pensolve.language.losses import LOSSES, Loss
+from pensolve.language.vocabulary import TUNING_RULES
 from pensolve_backends.arrays import Floats
 from pensolve_grammar import syntax
 
 Label = syntax.Name | syntax.String
-BACKENDS = ("auto", "native", "osqp", "cvxpy")
 NOWHERE = syntax.Span(syntax.Source(""), 0, 0)
 DEFAULT_LOSS = Use(LOSSES["squared"], {}, None, NOWHERE)
 DEFAULT_TUNING = Use(TUNING_RULES["cv"], {}, None, NOWHERE)
@@ -61,6 +51,8 @@ class Spec:
     constraint: tuple[Use | syntax.Comparison, ...] = ()
     intercept: bool | None = None
     standardize: bool | None = None
+    relax: Use | None = None
+    method: Use | None = None
     tune: Use = DEFAULT_TUNING
     backend: BackendName = BackendName()
     given: dict[str, Given] = field(default_factory=dict)
@@ -69,6 +61,10 @@ class Spec:
 
     def __repr__(self) -> str:
         return f"pensolve.parse({self.text!r})"
+
+    @property
+    def family(self) -> Loss:
+        return LOSSES[self.loss.word.name]
 
     @property
     def penalties(self) -> tuple[Use, ...]:
@@ -82,132 +78,3 @@ class Spec:
     @property
     def relations(self) -> list[syntax.Comparison]:
         return [relation for relation in self.constraint if isinstance(relation, syntax.Comparison)]
-
-
-SpecLike = Spec | str | os.PathLike[str]
-
-
-def parse(spec: SpecLike) -> Spec:
-    """Read a spec from its text, or from a path (a string counts as one if it ends in `.pen`)."""
-    if isinstance(spec, Spec):
-        return spec
-    if not isinstance(spec, str | os.PathLike):
-        raise SpecError(
-            f"a spec is text or a file's path, not {type(spec).__name__}", advice="It is the first argument."
-        )
-    if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
-        return _parse_text(spec, None)
-    try:
-        return _parse_text(Path(spec).read_text(encoding="utf-8"), os.fspath(spec))
-    except OSError as error:
-        raise SpecError(f"cannot read the spec {os.fspath(spec)}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SpecError(f"{os.fspath(spec)} is not UTF-8 text", advice="Save it with the UTF-8 encoding.") from None
-
-
-@lru_cache(maxsize=64)
-def _parse_text(text: str, file: str | None) -> Spec:
-    try:
-        statements = pensolve_grammar.parse(text, file)
-    except pensolve_grammar.SyntaxFault as fault:
-        raise SpecError(fault.message, fault.span, fault.advice) from None
-    fields: dict[str, Any] = {"penalty": [], "constraint": [], "given": {}, "groups": {}, "levels": {}}
-    for statement in statements:
-        match statement:
-            case syntax.Setting():
-                _add_setting(fields, statement)
-            case syntax.Assignment(name=name):
-                if name.text.lower() in SETTINGS and not isinstance(statement.value, syntax.Number | syntax.Sequence):
-                    raise SpecError(f"{name.text} takes ':' and not '='", name.span, f"Write '{name.text}: …'.")
-                _put(fields["given"], english(name.text), Given(read_candidates(statement.value), name.span), name)
-            case syntax.Declaration(keyword=keyword, name=name):
-                kind = Choice("a declaration", None, ("group", "levels")).read(keyword)
-                _put(fields["groups" if kind == "group" else kind], name.text, statement, name)
-            case syntax.Definition(keyword=keyword) | syntax.Directive(keyword=keyword):
-                _refuse(keyword)
-    fields.update({key: tuple(fields[key]) for key in REPEATABLE})
-    return Spec(text, **fields)
-
-
-def _add_setting(fields: dict[str, Any], setting: syntax.Setting) -> None:
-    key = setting.key.text.lower()
-    if key not in SETTINGS:
-        raise SpecError(f"unknown key {setting.key.text!r}", setting.key.span, suggestion(key, SETTINGS))
-    value = SETTINGS[key](setting.value)
-    if key in REPEATABLE:
-        fields[key] += value
-    else:
-        _put(fields, key, value, setting.key)
-
-
-def _put(table: dict[str, Any], key: str, value: object, name: Label) -> None:
-    if key in table:
-        raise SpecError(f"{name.text} is given twice", name.span, "Keep one of the two.")
-    table[key] = value
-
-
-def _refuse(keyword: syntax.Name) -> None:
-    if keyword.text.lower() in ("define", "use"):
-        raise SpecError("this version of pensolve does not take definitions", keyword.span)
-    raise SpecError(f"expected ':' or '=' after {keyword.text!r}", keyword.span, suggestion(keyword.text, SETTINGS))
-
-
-def _penalties(node: syntax.Node) -> list[Use]:
-    if isinstance(node, syntax.Name) and node.text.lower() == "none":
-        return []
-    if not isinstance(node, syntax.Sum):
-        return [read_use(node, "penalty")]
-    if "-" in node.operators:
-        advice = 'Penalties only add up. Quote a column whose name holds a hyphen, as in "HLA-A".'
-        raise SpecError("a penalty cannot be subtracted", node.operands[node.operators.index("-") + 1].span, advice)
-    return [use for operand in node.operands for use in _penalties(operand)]
-
-
-def _constraints(node: syntax.Node) -> list[Use | syntax.Comparison]:
-    if isinstance(node, syntax.Conjunction):
-        return [constraint for operand in node.operands for constraint in _constraints(operand)]
-    if isinstance(node, syntax.Name) and node.text.lower() == "none":
-        return []
-    if not isinstance(node, syntax.Comparison):
-        return [read_use(node, "constraint")]
-    if strict := {"<", ">"}.intersection(node.operators):
-        advice = f"The best fit may lie on the boundary itself: write {min(strict)}=."
-        raise SpecError("a constraint cannot be a strict inequality", node.span, advice)
-    return [node]
-
-
-def _offset(node: syntax.Node) -> Offset:
-    if isinstance(node, syntax.Call) and node.name.text.lower() == "log" and len(node.arguments) == 1:
-        return Offset(Column("log").read(node.arguments[0]), log=True)
-    return Offset(Column("offset").read(node), log=False)
-
-
-def _switch(name: str) -> Callable[[syntax.Node], bool]:
-    return lambda node: Choice(name, None, ("yes", "no", "true", "false")).read(node) in ("yes", "true")
-
-
-def _backend(node: syntax.Node) -> BackendName:
-    match node:
-        case syntax.Call(arguments=(syntax.Name(text=solver) | syntax.String(text=solver),)):
-            return BackendName(Choice("a backend with a solver", None, ("cvxpy",)).read(node.name), solver.upper())
-        case _:
-            return BackendName(Choice("backend", None, BACKENDS).read(node))
-
-
-REPEATABLE = ("penalty", "constraint")
-SETTINGS: dict[str, Callable[[syntax.Node], Any]] = {
-    "response": Column("response").read,
-    "features": lambda node: node,
-    "weights": Column("weights").read,
-    "offset": _offset,
-    "categorical": lambda node: node,
-    "missing": Choice("missing", None, ("error", "drop", "mean")).read,
-    "loss": lambda node: read_use(node, "loss"),
-    "penalty": _penalties,
-    "prior": lambda node: read_use(node, "prior"),
-    "constraint": _constraints,
-    "intercept": _switch("intercept"),
-    "standardize": _switch("standardize"),
-    "tune": lambda node: read_use(node, "tune"),
-    "backend": _backend,
-}

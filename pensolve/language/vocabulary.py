@@ -1,34 +1,12 @@
-"""The words of the language. Checking, suggestions, `explain` and lowering all read these tables."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""The words of the language, other than losses. Checking, suggestions, `explain` and lowering all read these tables."""
 
 import numpy as np
 
-from pensolve.language.arguments import Argument, Choice, Column, PerFeature, Real, Whole
+from pensolve.language.arguments import Choice, Column, PerFeature, Real, Whole
 from pensolve.language.scope import Scope
+from pensolve.language.word import Word, by_name
 from pensolve_backends.arrays import Floats
 from pensolve_backends.terms import Table, Term
-
-
-@dataclass(frozen=True)
-class Word:
-    """One loss, penalty, prior, constraint or tuning rule.
-
-    `formula` has a slot for each argument. `lower` takes a `Scope`, then the arguments with one value per path
-    point. A word that `combines` treats features as models to average; one that is `ordered` reads their order.
-    """
-
-    name: str
-    formula: str
-    arguments: tuple[Argument, ...] = ()
-    lower: Callable[..., list[Term]] = lambda scope: []
-    combines: bool = False
-    ordered: bool = False
-
-
-def _table(*words: Word) -> dict[str, Word]:
-    return {word.name: word for word in words}
 
 
 def _elastic_net(scope: Scope, strength: Floats, mix: Floats | float, *per_feature: Floats) -> list[Term]:
@@ -55,13 +33,13 @@ def _monotone(scope: Scope, sign: float) -> list[Term]:
 STRENGTH = Real("λ", strength=True)
 RADIUS = Real("t", radius=True)
 PER_FEATURE = (PerFeature("factors", default=1), PerFeature("toward", low=-np.inf, default=0))
-NOISE = Real("noise", positive=True)
+NOISE = Real("noise", strict=True, default=1)
 RULE = Choice("rule", "min", ("min", "1se"))
-METRIC = Choice("metric", None, ("mse", "mae", "deviance"))
+METRIC = Choice("metric", None, ("mse", "mae", "deviance", "loss", "auc", "error_rate"))
+COMPONENTS = Real("k", low=1, count=True, candidates=tuple(range(1, 11)))
+ELASTIC_NETS = ("lasso", "ridge", "elastic_net")
 
-LOSSES = _table(Word("squared", "(yᵢ − ηᵢ)²/2"))
-
-PENALTIES = _table(
+PENALTIES = by_name(
     Word(
         "lasso",
         "{λ}·Σ|bⱼ|",
@@ -80,22 +58,22 @@ PENALTIES = _table(
     Word("uniform_shrink", "({λ}/2)·Σ(βⱼ − 1/M)²", (STRENGTH,), _uniform_shrink, combines=True),
 )
 
-PRIORS = _table(
+PRIORS = by_name(
     Word(
         "normal",
         "{noise}²/(2·Σw·{sd}²)·Σbⱼ²",
-        (Real("sd", positive=True), NOISE),
+        (Real("sd", strict=True), NOISE),
         lambda scope, sd, noise: _elastic_net(scope, (noise / sd) ** 2 / scope.total_weight, 0),
     ),
     Word(
         "laplace",
         "{noise}²/(Σw·{scale})·Σ|bⱼ|",
-        (Real("scale", positive=True), NOISE),
+        (Real("scale", strict=True), NOISE),
         lambda scope, scale, noise: _elastic_net(scope, noise**2 / scale / scope.total_weight, 1),
     ),
 )
 
-CONSTRAINTS = _table(
+CONSTRAINTS = by_name(
     Word("simplex", "βⱼ ≥ 0 and Σβⱼ = 1", (), _simplex, combines=True),
     Word("nonnegative", "βⱼ ≥ 0", (), _nonnegative),
     Word(
@@ -110,11 +88,29 @@ CONSTRAINTS = _table(
     Word("l2_ball", "Σbⱼ² ≤ {t}", (RADIUS,), lambda scope, radius: scope.ball(2, radius)),
 )
 
-TUNING_RULES = _table(
+TUNING_RULES = by_name(
     Word(
         "cv",
         "cross-validation",
         (Whole("k", None, low=2), RULE, METRIC, Whole("seed", 0), Column("by"), Column("folds")),
     ),
     Word("loo", "leave-one-out cross-validation", (RULE, METRIC)),
+    Word(
+        "rolling",
+        "validation on a rolling origin",
+        (Whole("k", 5, low=2), Whole("gap", 0), Whole("window", None, low=1), Column("time"), RULE, METRIC),
+    ),
+    Word("aic", "deviance + 2·df"),
+    Word("bic", "deviance + log(Σw)·df"),
 )
+
+METHODS = by_name(
+    Word("pls", "partial least squares with {k} components", (COMPONENTS,)),
+    Word(
+        "sparse_pls",
+        "sparse partial least squares with {k} components and threshold {η}",
+        (COMPONENTS, Real("η", high=1, candidates=tuple(np.arange(1, 10) / 10))),
+    ),
+)
+
+RELAX = Word("relax", "{γ} × the penalized fit + (1 − {γ}) × the refit on its features", (Real("γ", high=1),))

@@ -4,10 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pensolve.data.encoding import Encoding
 from pensolve.data.new_rows import linear_predictor
 from pensolve.language.names import greek
-from pensolve.results.model import Model, PredictionType, check_type
+from pensolve.results.model import Model
+from pensolve.results.outcome import Outcome
 from pensolve.text import counted
 from pensolve_backends.arrays import Floats
 
@@ -18,7 +22,7 @@ class Refit(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CoefPath:
-    """`lambdas` holds the values of `name`, descending; `coef` is values × features. Every point is certified.
+    """`lambdas` holds the values of `name`, descending; `coef` is values × features [× classes].
 
     `backends` names the solver of each point, which differ only where one had to take over.
     """
@@ -31,12 +35,13 @@ class CoefPath:
     backends: list[str]
     params: dict[str, float]
     encoding: Encoding
+    outcome: Outcome
     scales: Floats
     refit: Refit = field(repr=False)
 
     @property
     def coef_std(self) -> Floats:
-        return self.coef * self.scales
+        return self.coef * (self.scales if self.coef.ndim == 2 else self.scales[:, None])
 
     @property
     def feature_names(self) -> list[str]:
@@ -46,10 +51,21 @@ class CoefPath:
     def backend(self) -> str:
         return Counter(self.backends).most_common(1)[0][0]
 
-    def predict(self, data: Any, offset: Any = None, type: PredictionType = "response") -> Floats:
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        return None if self.outcome.classes is None else np.array(self.outcome.classes)
+
+    def predict(self, data: Any, offset: Any = None, type: str = "response") -> NDArray[Any]:
         """Predict new rows at every point: rows × values."""
-        check_type(type)
-        return linear_predictor(self.encoding, self.coef.T, self.intercept, data, offset)
+        return self.outcome.predict(self._eta(data, offset), type)
+
+    def predict_proba(self, data: Any, offset: Any = None) -> Floats:
+        """Return rows × values × classes."""
+        return self.outcome.probabilities(self._eta(data, offset))
+
+    def _eta(self, data: Any, offset: Any) -> Floats:
+        coef, intercept = np.atleast_3d(self.coef), self.intercept.reshape(len(self.coef), -1)
+        return linear_predictor(self.encoding, len(self.outcome.classes or ()), coef, intercept, data, offset)
 
     def at(self, value: float) -> Model:
         """Solve at one value, which need not be on the path. Nothing is interpolated."""

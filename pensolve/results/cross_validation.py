@@ -27,13 +27,14 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """Scores along `name`, with the other hyperparameters at their best values.
+    """Scores along `name`, with the other hyperparameters at their best values. `scheme` is the tuning rule.
 
     `folds` (from 0) and `predictions` (held out, at the chosen value) have an entry for each row that was passed in:
     −1 and NaN for a row left out. They are not saved with the model.
     """
 
     name: str
+    scheme: str
     metric: str
     rule: str
     curves: list[Curve] = field(repr=False)

@@ -2,20 +2,19 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pensolve.data.encoding import Encoding
 from pensolve.data.new_rows import linear_predictor
-from pensolve.errors import PensolveError
 from pensolve.results.cross_validation import CrossValidation
+from pensolve.results.outcome import Outcome
 from pensolve_backends.arrays import Floats
 
 if TYPE_CHECKING:
     from pensolve.results.coef_path import CoefPath
-
-PredictionType = Literal["response", "link"]
 
 
 @dataclass(frozen=True)
@@ -44,35 +43,63 @@ class Training:
     standardized: bool
     loss: float
     null_loss: float
+    prior: str | None
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class StackReport:
+    """Held-out scores of a stack, of equal weights, and of the candidate that did best on those same rows."""
+
+    metric: str
+    stack: float
+    equal_weights: float
+    best_candidate: str
+    best_score: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """`coef` is in the data's own units; `coef_std` is what the penalty read. A loaded model has no `path`."""
+    """`coef` is in the data's own units; `coef_std` is what the penalty read. A loaded model has no `path`.
+
+    For PLS, centred features times `components` give uncorrelated scores of variance 1.
+    """
 
     spec: str
     coef: Floats
     coef_std: Floats
-    intercept: float
+    intercept: float | Floats
     params: dict[str, float]
     objective: float
     backend: str
     certificate: Certificate
     encoding: Encoding
+    outcome: Outcome
     training: Training
     cv: CrossValidation | None = None
     path: "CoefPath | None" = None
-    classes: None = None
+    components: Floats | None = None
+    stack: StackReport | None = None
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        return None if self.outcome.classes is None else np.array(self.outcome.classes)
 
     @property
     def feature_names(self) -> list[str]:
         return list(self.encoding.feature_names)
 
-    def predict(self, data: Any, offset: Any = None, type: PredictionType = "response") -> Floats:
-        """Predict new rows, matching columns by name. `offset` is values or a column's name."""
-        check_type(type)
-        return linear_predictor(self.encoding, self.coef[:, None], np.array([self.intercept]), data, offset)[:, 0]
+    def predict(self, data: Any, offset: Any = None, type: str = "response") -> NDArray[Any]:
+        """Return the mean, or labels for classes, or η. Columns match by name; `offset` is values or a name."""
+        return self.outcome.predict(self._eta(data, offset), type)
+
+    def predict_proba(self, data: Any, offset: Any = None) -> Floats:
+        """Return rows × classes, in the order of `classes`."""
+        return self.outcome.probabilities(self._eta(data, offset))
+
+    def _eta(self, data: Any, offset: Any) -> Floats:
+        coef, intercept = self.coef.reshape(1, len(self.coef), -1), np.reshape(self.intercept, (1, -1))
+        return linear_predictor(self.encoding, len(self.outcome.classes or ()), coef, intercept, data, offset)[:, 0]
 
     def summary(self) -> str:
         from pensolve.results.summary import summarize
@@ -87,8 +114,3 @@ class Model:
 
     def __repr__(self) -> str:
         return self.summary()
-
-
-def check_type(type: str) -> None:
-    if type not in ("response", "link"):
-        raise PensolveError(f"this model predicts with type 'response' or 'link', not {type!r}")

@@ -5,19 +5,22 @@ import math
 import os
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, TypeVar, get_origin, get_type_hints
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from pensolve.data.encoding import Categorical, Encoding, OffsetRule
+from pensolve.data.encoding import Candidates, Categorical, Encoding, OffsetRule
 from pensolve.data.files import replacing
+from pensolve.data.response import Class
 from pensolve.errors import DataError
+from pensolve.language.losses import Link
 from pensolve.results.cross_validation import CrossValidation, Curve
-from pensolve.results.model import Certificate, Model, Training
-from pensolve.results.summary import METRICS
+from pensolve.results.model import Certificate, Model, StackReport, Training
+from pensolve.results.outcome import Outcome
+from pensolve.results.summary import METRICS, SCHEMES
 from pensolve_backends.arrays import Floats
 
-Record = TypeVar("Record", Certificate, Training, OffsetRule)
+Record = TypeVar("Record", Certificate, Training, OffsetRule, StackReport)
 
 FORMAT = "pensolve model"
 VERSION = 1
@@ -29,7 +32,7 @@ def save(model: Model, file: str | os.PathLike[str]) -> None:
         "format": FORMAT,
         "version": VERSION,
         "spec": model.spec,
-        "loss": "squared",
+        "outcome": asdict(model.outcome),
         "params": {name: value if math.isfinite(value) else str(value) for name, value in model.params.items()},
         "intercept": model.intercept,
         "coef": model.coef,
@@ -37,6 +40,8 @@ def save(model: Model, file: str | os.PathLike[str]) -> None:
         "objective": model.objective,
         "backend": model.backend,
         "certificate": asdict(model.certificate),
+        "components": model.components,
+        "stack": model.stack and asdict(model.stack),
         "training": asdict(model.training),
         "encoding": {
             "columns": list(encoding.columns),
@@ -45,6 +50,7 @@ def save(model: Model, file: str | os.PathLike[str]) -> None:
             "means": encoding.means,
             "offset": encoding.offset and asdict(encoding.offset),
             "array_width": encoding.array_width,
+            "candidates": encoding.candidates and asdict(encoding.candidates),
         },
         "cv": cv and {name: value for name, value in asdict(cv).items() if name not in ("folds", "predictions")},
     }
@@ -77,23 +83,42 @@ def load(file: str | os.PathLike[str]) -> Model:
 
 
 def _model(document: dict[str, Any]) -> Model:
-    if document["loss"] != "squared":
-        raise ValueError(f"the loss {document['loss']!r} is unknown to this version")
-    encoding = _encoding(document["encoding"])
-    size = len(encoding.feature_names)
+    encoding, outcome = _encoding(document["encoding"]), _outcome(document["outcome"])
+    size, outputs = len(encoding.feature_names), [len(outcome.classes or ())] * (outcome.link == "softmax")
+    intercept, components = _numbers(document, "intercept", *outputs), document["components"]
     return Model(
         spec=_typed(document["spec"], str),
-        coef=_numbers(document, "coef", size),
-        coef_std=_numbers(document, "coef_std", size),
-        intercept=float(_numbers(document, "intercept")),
+        coef=_numbers(document, "coef", size, *outputs),
+        coef_std=_numbers(document, "coef_std", size, *outputs),
+        intercept=intercept if outputs else float(intercept),
         params={name: float(value) for name, value in document["params"].items()},
         objective=float(_numbers(document, "objective")),
         backend=_typed(document["backend"], str),
         certificate=_record(Certificate, document["certificate"]),
         encoding=encoding,
+        outcome=outcome,
+        components=components and _numbers(document, "components", size, len(components[0])),
+        stack=document["stack"] and _record(StackReport, document["stack"]),
         training=_record(Training, document["training"]),
         cv=None if document["cv"] is None else _cross_validation(document["cv"]),
     )
+
+
+def _outcome(saved: dict[str, Any]) -> Outcome:
+    loss, link, positive = _typed(saved["loss"], str), saved["link"], _typed(saved["positive"], int)
+    if link not in get_args(Link):
+        raise ValueError(f"the link {link!r} is unknown to this version")
+    classes = None if saved["classes"] is None else tuple(_typed(label, Class) for label in saved["classes"])
+    if positive not in (0, 1) or (classes is not None and len(classes) < 2):
+        raise ValueError("its classes do not agree with each other")
+    return Outcome(loss, link, classes, positive)
+
+
+def _candidates(saved: dict[str, Any], columns: int) -> Candidates:
+    members = {name: [_typed(column, int) for column in own] for name, own in saved["members"].items()}
+    if sorted(column for own in members.values() for column in own) != list(range(columns)):
+        raise ValueError("its candidates do not agree with its columns")
+    return Candidates(members, _typed(saved["log"], bool))
 
 
 def _encoding(saved: dict[str, Any]) -> Encoding:
@@ -106,7 +131,9 @@ def _encoding(saved: dict[str, Any]) -> Encoding:
         raise ValueError(f"missing is {saved['missing']!r}")
     means = _numbers(saved, "means", len(columns) - len(categoricals)) if saved["missing"] == "mean" else None
     offset = None if saved["offset"] is None else _record(OffsetRule, saved["offset"])
-    return Encoding(columns, categoricals, saved["missing"], means, offset, _typed(saved["array_width"], int | None))
+    candidates = saved["candidates"] and _candidates(saved["candidates"], len(columns))
+    width = _typed(saved["array_width"], int | None)
+    return Encoding(columns, categoricals, saved["missing"], means, offset, width, candidates)
 
 
 def _cross_validation(saved: dict[str, Any]) -> CrossValidation:
@@ -117,11 +144,10 @@ def _cross_validation(saved: dict[str, Any]) -> CrossValidation:
         setting = {name: float(value) for name, value in curve["setting"].items()}
         curves.append(Curve(setting, values, mean, se, _numbers(curve, "scores", len(curve["scores"]), len(values))))
     chosen = float(saved["lambda_min"]), float(saved["lambda_1se"])
-    if saved["metric"] not in METRICS or not np.isin(chosen, curves[saved["best"]].values).all():
-        raise ValueError("its cross-validation does not agree with itself")
-    return CrossValidation(
-        _typed(saved["name"], str), saved["metric"], _typed(saved["rule"], str), curves, saved["best"], *chosen
-    )
+    name, scheme, metric, rule = (_typed(saved[key], str) for key in ("name", "scheme", "metric", "rule"))
+    if scheme not in SCHEMES or metric not in METRICS or not np.isin(chosen, curves[saved["best"]].values).all():
+        raise ValueError("its tuning does not agree with itself")
+    return CrossValidation(name, scheme, metric, rule, curves, saved["best"], *chosen)
 
 
 def _numbers(saved: dict[str, Any], key: str, *shape: int) -> Floats:

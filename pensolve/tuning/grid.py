@@ -7,7 +7,7 @@ import numpy as np
 from pensolve.errors import SpecError
 from pensolve.fitting.backends import choose_backends
 from pensolve.fitting.fitter import Fitter
-from pensolve.fitting.samples import Sample
+from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import evaluate, hyperparameters_in
 from pensolve.language.spec import BackendName
 from pensolve_backends.arrays import Floats
@@ -51,14 +51,14 @@ class Axis:
     name: str
     setting: dict[str, float]
 
-    def grid(self, rows: int) -> Grid:
+    def grid(self) -> Grid:
         self._require_proportional()
         try:
             reach = find_reach(self._problem, _solve)
         except (Infeasible, NotCertified):
             self.fitter.fit(self.sample, self.setting | {self.name: 1.0})  # to raise it in the user's terms
             raise SpecError(f"no automatic grid could be found for {self.name}", advice="Give it candidates.") from None
-        span = WIDE_SPAN if self.sample.loss.shape[0] > rows else SPAN
+        span = WIDE_SPAN if len(self.sample.marginals.covariances) > len(self.sample.weights) else SPAN
         ratio = span if reach.bottom is None else reach.bottom / reach.top
         return Grid(reach.top * ratio ** (np.arange(POINTS) / (POINTS - 1)), closed=reach.bottom is None)
 
@@ -98,4 +98,4 @@ class Axis:
 
 def _solve(problem: Problem) -> Floats:
     """The grid is found under `auto`, so that it is the same whichever backend then follows it."""
-    return solve_certified(problem, choose_backends(BackendName(), problem)).coef
+    return solve_certified(problem, choose_backends(BackendName(), problem), must_exist=False).coef

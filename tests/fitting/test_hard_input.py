@@ -59,7 +59,7 @@ def test_a_sparse_face_of_over_1000_coefficients_meets_the_promise(spy):
     rng = np.random.default_rng(0)
     X = sp.random_array((2500, 3000), density=0.005, rng=rng, data_sampler=rng.standard_normal, format="csc")
     y = X @ rng.normal(size=3000) + rng.normal(size=2500)
-    sweeps = spy(working_set, "solve_by_sweeps")
+    sweeps = spy(working_set, "Sweeps")
     path = pensolve.path("penalty: lasso(λ); standardize: no", X, y, λ=np.geomspace(0.02, 0.001, 30))
     assert sweeps and np.count_nonzero(path.coef[-1]) > 1000
     assert set(path.backends) == {"native"}
@@ -69,7 +69,7 @@ def test_a_sparse_face_of_over_1000_coefficients_meets_the_promise(spy):
 
 def test_a_dense_face_of_over_1000_coefficients_meets_the_promise(spy):
     X, y = regression(40, 1500)
-    sweeps = spy(working_set, "solve_by_sweeps")
+    sweeps = spy(working_set, "Sweeps")
     path = pensolve.path("penalty: lasso(λ) + ridge(5)", X, y, λ=np.geomspace(0.05, 0.002, 30), backend="native")
     assert sweeps and np.count_nonzero(path.coef[-1]) > 1000
     coef, intercept = elastic_net(X, y, 5.002, 0.002 / 5.002)

@@ -77,7 +77,7 @@ def test_a_solved_cvxpy_problem_leads_back_to_the_fit(spec, shape):
         problem.coefficients()
     problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10)
     close(np.append(*problem.coefficients()), np.append(model.coef, model.intercept), 1e-5)  # √(the gap)
-    close(problem.value * problem.objective_unit, model.objective, 1e-8)
+    close(problem.user_objective(), model.objective, 1e-8)
 
 
 @pytest.mark.parametrize("shape", [(60, 6), (20, 70)], ids=["tall", "wide"])

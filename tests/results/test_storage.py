@@ -82,7 +82,7 @@ def test_a_file_cut_off_or_absent_is_refused(file):
         ({"encoding": None}, "damaged"),
         ({"certificate": {}}, "damaged"),
         ({"cv": []}, "damaged"),
-        ({"loss": "unheard of"}, "unknown"),
+        ({"outcome": {"loss": "new", "link": "unheard of", "classes": None, "positive": 1}}, "unknown"),
     ],
     ids=str,
 )

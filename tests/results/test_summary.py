@@ -25,7 +25,7 @@ def test_the_summary_reports_the_model_s_own_numbers():
 def test_a_large_model_has_a_short_summary():
     text = pensolve.fit("penalty: ridge(1)", *regression(20, 500)).summary()
     assert len(text.splitlines()) < 50
-    assert "500 of 500 are nonzero" in text
+    assert "500 of 500 features in use" in text
 
 
 def test_control_characters_in_a_column_s_name_are_spelled_out():

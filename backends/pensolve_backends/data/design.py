@@ -15,8 +15,28 @@ BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True)
+class Root:
+    """Some columns of a design, written out as matrix − weights·centreᵀ. If they are dense, `centre` is 0."""
+
+    matrix: Matrix
+    centre: Floats
+    weights: Floats
+
+    def dense(self) -> Floats:
+        if isinstance(self.matrix, np.ndarray):
+            return self.matrix
+        return np.asarray(self.matrix.toarray() - np.outer(self.weights, self.centre))
+
+    def gram(self) -> Floats:
+        if isinstance(self.matrix, np.ndarray):
+            return self.matrix.T @ self.matrix
+        half = np.outer(self.weights @ self.matrix - self.centre * (self.weights @ self.weights) / 2, self.centre)
+        return np.ascontiguousarray((self.matrix.T @ self.matrix).toarray() - half - half.T)
+
+
+@dataclass(frozen=True)
 class Design:
-    """√w · (matrix − centre) · scale, dense or sparse, with Σw = 1. `centre` holds the means, or is None."""
+    """root_weights · (matrix − centre) · scale, dense or sparse. `centre` holds the means, or is None."""
 
     matrix: Matrix
     centre: Floats | None
@@ -37,62 +57,63 @@ class Design:
         fitted: Floats = scaled @ matrix.T
         if centre is not None:
             fitted -= (scaled @ centre)[:, None]
-        return fitted * self.root_weights
+        fitted *= self.root_weights
+        return fitted
 
     def transpose_times(self, residuals: Floats) -> Floats:
         """Map points × rows to points × features."""
-        if self.centre is not None:
-            residuals = residuals - np.outer(residuals @ self.root_weights, self.root_weights)
         weighted = residuals * self.root_weights
-        products = np.empty((len(residuals), len(self.scale)))
+        products, totals = np.empty((len(residuals), len(self.scale))), weighted.sum(axis=1, keepdims=True)
+
+        def fill(points: slice, columns: slice) -> None:
+            block = weighted[points] @ (self.matrix if self.is_sparse else self.matrix[:, columns])
+            if self.centre is not None:
+                block -= totals[points] * self.centre[columns]
+            np.multiply(block, self.scale[columns], out=products[points, columns])
+
         if self.is_sparse:
-            for_each(
-                lambda part: np.multiply(weighted[part] @ self.matrix, self.scale, out=products[part]),
-                blocks(len(weighted), 8),
-            )
+            for_each(lambda points: fill(points, slice(None)), blocks(len(weighted), 8))
         else:
-            for_each(
-                lambda part: np.multiply(weighted @ self.matrix[:, part], self.scale[part], out=products[:, part]),
-                self._column_blocks(len(self.scale)),
-            )
+            for_each(lambda columns: fill(slice(None), columns), self._column_blocks())
         return products
 
-    def explicit(self, columns: Indices) -> tuple[Matrix, Floats]:
-        """Return M and c such that these columns of the design are M − √w·cᵀ. For a dense matrix c is 0."""
-        scale = self.scale[columns]
-        centre = np.zeros(len(columns)) if self.centre is None else self.centre[columns]
-        part = self.matrix[:, columns]
-        if isinstance(part, np.ndarray):
-            part -= centre
-            part *= scale
-            part *= self.root_weights[:, None]
-            return part, np.zeros(len(columns))
-        values = part.data * self.root_weights[part.indices] * np.repeat(scale, np.diff(part.indptr))
-        return sp.csc_array((values, part.indices, part.indptr), shape=part.shape), centre * scale
+    def select(self, columns: Indices) -> "Design":
+        centre = None if self.centre is None else self.centre[columns]
+        return Design(self.matrix[:, columns], centre, self.scale[columns], self.root_weights)
 
-    def gram(self, columns: Indices) -> Floats:
-        """Return DᵀD for some columns D."""
-        part, centre = self.explicit(columns)
+    def explicit(self, columns: Indices, ones: float = 0) -> Root:
+        """Write out some columns, followed by a constant one unless its value `ones` is 0."""
+        scale, weights = self.scale[columns], self.root_weights
+        centre = np.zeros(len(columns)) if self.centre is None else self.centre[columns]
+        part = self.matrix if len(columns) == len(self.scale) else self.matrix[:, columns]
         if isinstance(part, np.ndarray):
-            return part.T @ part
-        return np.asarray(np.ascontiguousarray((part.T @ part).toarray()) - np.outer(centre, centre))
+            full = np.empty((len(weights), len(columns) + bool(ones)), order="F")
+            features, full[:, len(columns) :] = full[:, : len(columns)], ones
+            np.subtract(part, centre, out=features)
+            features *= scale
+            full *= weights[:, None]
+            return Root(full, np.zeros(full.shape[1]), weights)
+        values = part.data * weights[part.indices] * np.repeat(scale, np.diff(part.indptr))
+        full = sp.csc_array((values, part.indices, part.indptr), shape=part.shape)
+        if not ones:
+            return Root(full, centre * scale, weights)
+        full = sp.hstack([full, sp.csc_array(ones * weights[:, None])], format="csc")
+        return Root(full, np.append(centre * scale, 0), weights)
 
     def kernel(self, column_weights: Floats) -> Floats:
-        """Return D·diag(column_weights)·Dᵀ, rows × rows."""
+        """Return D·diag(column_weights)·Dᵀ, rows × rows. The centres must be the means under these row weights."""
 
         def of_block(block: slice) -> Floats:
-            part, _ = self.explicit(np.arange(block.start, block.stop))
-            part = part * np.sqrt(column_weights[block])
+            part = self.explicit(np.arange(block.start, block.stop)).matrix * np.sqrt(column_weights[block])
             product = part @ part.T
             return product if isinstance(product, np.ndarray) else product.toarray()
 
-        total: Floats = reduce(
-            iadd, in_parallel(of_block, self._column_blocks(len(self.scale), len(self.root_weights)))
-        )
+        total: Floats = reduce(iadd, in_parallel(of_block, self._column_blocks(len(self.root_weights))))
         if self.centre is not None:  # centring is a projection off √w, on both sides
             total -= np.outer(total @ self.root_weights, self.root_weights)
             total -= np.outer(self.root_weights, self.root_weights @ total)
         return total
 
-    def _column_blocks(self, width: int, at_least: int = 1) -> list[slice]:
+    def _column_blocks(self, at_least: int = 1) -> list[slice]:
+        width = len(self.scale)
         return blocks(width, max(at_least, 64, BLOCK_CELLS * width // max(self.matrix.size, 1)))

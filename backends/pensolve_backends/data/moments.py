@@ -53,6 +53,10 @@ class Moments:
         cross += other.cross
         return Moments(weight, self.origin, self.excess + gap * (other.weight / weight), cross)
 
+    def select(self, features: Indices) -> "Moments":
+        kept = np.append(features, -1)
+        return Moments(self.weight, self.origin[kept], self.excess[kept], self.cross[np.ix_(kept, kept)])
+
     @property
     def marginals(self) -> Marginals:
         variances = np.maximum(self.cross.diagonal(), 0) / self.weight
@@ -97,4 +101,6 @@ def _of_sparse(rows: Rows) -> Moments:
     cross[:-1, :-1] = (weighted.T @ weighted).toarray() - np.outer(shifted.centre, shifted.centre)
     cross[-1] = cross[:, -1] = np.append(marginals.covariances, marginals.variances[-1])
     centre = np.append(shifted.centre, 0)
-    return Moments(weight, marginals.means - centre, centre, cross * weight)
+    origin = marginals.means - centre
+    centre[-1] = rows.weights @ (rows.response - origin[-1]) / weight
+    return Moments(weight, origin, centre, cross * weight)

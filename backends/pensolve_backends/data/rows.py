@@ -39,6 +39,10 @@ class Marginals:
     variances: Floats
     covariances: Floats
 
+    def select(self, features: Indices) -> "Marginals":
+        kept = np.append(features, -1)
+        return Marginals(self.means[kept], self.variances[kept], self.covariances[features])
+
 
 @dataclass(frozen=True)
 class Survey:

@@ -92,8 +92,8 @@ def compile_path(problem: Problem) -> tuple[Any, Any, ConvexProgram]:
 
     coef = cp.Variable(problem.size, name="coef")
     loss, definitions = problem.loss.expression(coef)
-    program = ConvexProgram(problem.terms, coef)
-    return cp.Problem(cp.Minimize(cp.sum([loss, *program.costs])), definitions + program.constraints), coef, program
+    program = ConvexProgram(problem.with_loss_table, coef)
+    return cp.Problem(cp.Minimize(sum(program.costs, loss)), definitions + program.constraints), coef, program
 
 
 def solve_quietly(compiled: Any, solver: str, *, reuse: bool = False) -> str:

@@ -50,6 +50,7 @@ class Lifted:
 def lift(term: Piecewise, size: int) -> Lifted:
     rows, table = term.coupled(size), term.table
     sizes = np.sqrt(rows.matrix.power(2).sum(axis=1))
+    sizes[sizes == 0] = 1
     matrix = sp.csr_array(sp.diags_array(1 / sizes) @ rows.matrix)
     stretches = []
     if not (table.is_quadratic or table.is_constraint):

@@ -4,7 +4,6 @@ import numpy as np
 
 from pensolve_backends.external.quadratic_program import QuadraticProgram
 from pensolve_backends.problem import Problem, Solution
-from pensolve_backends.squared import SquaredLoss
 
 # ADMM only has to find the face, since the finish supplies the last digits. OSQP's own polishing does the same
 # job less reliably, and prints. Adapting ρ by iterations rather than by the clock keeps results repeatable.
@@ -24,7 +23,7 @@ class Osqp:
     name = "osqp"
 
     def declines(self, problem: Problem) -> str | None:
-        if not isinstance(problem.loss, SquaredLoss):
+        if not problem.loss.is_piecewise_quadratic:
             return "it solves quadratic programs, and this loss is not quadratic"
         if any(ball.power == 2 for ball in problem.balls):
             return "it takes only linear constraints, and a bound on a sum of squares is not one"

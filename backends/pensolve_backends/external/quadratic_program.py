@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.external.lifting import Lifted, lift
+from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.problem import Problem
-from pensolve_backends.squared import SquaredLoss
 from pensolve_backends.terms import Ball
 
 
@@ -25,9 +25,11 @@ class QuadraticProgram:
     """x starts with the coefficients. `A` and the pattern of `P`, an upper triangle, are the same at every point."""
 
     def __init__(self, problem: Problem) -> None:
-        assert isinstance(problem.loss, SquaredLoss)
         self._always = always = np.ones(problem.points)
-        quadratic, linear, _, links, levels = problem.loss.quadratic_form()
+        quadratic, linear = sp.coo_array((problem.size, problem.size)), np.zeros(problem.size)
+        links, levels = sp.coo_array((0, problem.size)), np.empty(0)
+        if isinstance(problem.loss, SquaredLoss):
+            quadratic, linear, _, links, levels = problem.loss.quadratic_form()
         self._width, self._height = len(linear), 0
         # The cost is a sum of fixed parts, each times one number per point.
         self._quadratic: list[tuple[Indices, Indices, Floats, Floats]] = []
@@ -36,10 +38,11 @@ class QuadraticProgram:
         self._bounds: list[tuple[_Bound, _Bound]] = []
         self._add_quadratic(quadratic, always)
         self._add_rows([(0, links)], _Bound(levels, 0 * always), _Bound(levels, 0 * always))
-        for term in problem.piecewise:
-            self._add_term(lift(term, problem.size))
-        for ball in problem.balls:
-            self._add_l1_ball(ball, problem.size)
+        for term in problem.with_loss_table:
+            if isinstance(term, Ball):
+                self._add_l1_ball(term, problem.size)
+            else:
+                self._add_term(lift(term, problem.size))
 
         rows, columns, values = map(np.concatenate, zip(*self._cells, strict=True))
         self.A = _csc(values, rows, columns, (self._height, self._width))

@@ -1,158 +1,101 @@
-"""Solve a working set to the last digits: coordinate descent finds the face, and Newton's method finishes on it."""
-
-from typing import NamedTuple
+"""Minimize a quadratic model and the terms over a working set, to the last digits."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.compiled import kernel, subroutine
-from pensolve_backends.coordinate import around, minimize, pull, settle
-from pensolve_backends.finish.face import Face, Model, State, account, force, own_curvature, solve_face, truncate
-from pensolve_backends.problem import Problem
+from pensolve_backends.certificate import LEAST_CURVATURE, OBJECTIVE_TOLERANCE
+from pensolve_backends.coordinate import Description, settle
+from pensolve_backends.finish.active_set import NOISE, Starts, follow_path
+from pensolve_backends.finish.face import Face, Model, State
+from pensolve_backends.problem import Problem, Smooth
 
-# A few dozen roundings: a gradient under this share of the numbers summed in it counts as 0.
-NOISE = 4e-15
-# An equation holds once its gap is one rounding of its terms.
-CLOSED = 1e-16
-# Each update of the multipliers shrinks the gaps about this many times, and the Hessian loses as many digits.
-STIFFNESS = 1e3
-# An equation whose gap shrinks less than SLOW times in an update is made STIFFEN times stiffer.
-SLOW, STIFFEN = 5.0, 8.0
-# Limits for input on which rounding prevents convergence. The certificate then rejects the result.
-MOST_UPDATES, MOST_SWEEPS, MOST_REFINEMENTS = 50, 200, 6
-
-
-class Starts(NamedTuple):
-    """Where the first points start. Each later one starts from the solution before it."""
-
-    x: Floats
-    gradient: Floats
-    gap: Floats
+# Two square matrices of this side take 1.6 GB.
+LARGEST_WORKING_SET = 10_000
+# Each coupled row is one more coordinate to factor, so past this many, only those near a corner are kept.
+FEW_ROWS = 128
+# A row that starts this near a corner starts on it. The solver frees it again if that was wrong.
+NEAR_ROW_CORNER = 1e-7
+# A gradient left this large means that the rows kept did not bound the problem.
+STRANDED = 1e-9
 
 
-def solve_exactly(problem: Problem, working: Indices, coef: Floats, gradients: Floats) -> tuple[Floats, Floats]:
-    """Return the working coefficients and the multipliers at every point, with other coefficients held still.
+class Exact:
+    """Implements `Solver`. With coupled rows, every coefficient outside the working set must be 0."""
 
-    `coef` and `gradients` give a start for the first point, or one for each.
-    """
-    layout, count = problem.layout, len(working)
-    coordinates = np.concatenate([working, problem.size + np.arange(layout.rows)])
-    start = layout.extended(coef)
-    gaps = np.zeros((len(coef), layout.rows))
-    if layout.coupling is None:
+    def __init__(self, problem: Problem, working: Indices) -> None:
+        self._problem, self._pieces, self._working = problem, problem.layout.pieces, working
+        coupling = problem.layout.coupling
+        self._coupling = coupling if coupling is None or len(working) == problem.size else coupling[:, working]
+        self._places = problem.size + np.arange(problem.layout.rows)
+
+    def prepare(self, loss: Smooth, coef: Floats, columns: Indices, damping: float) -> None:
+        self._hessian = loss.hessian(coef, columns)
+        if damping:
+            self._hessian = self._hessian + np.diag(damping * self._problem.loss.diagonal[self._working])
+
+    def curvature_times(self, steps: Floats) -> Floats:
+        return steps @ self._hessian
+
+    def allowed(self, points: Indices, x: Floats) -> Floats:
+        """What lets the certificate bound the objective without a Hessian, if rounding allows it."""
+        enough = np.sqrt(OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1])
+        return np.asarray(np.maximum(enough, 2 * NOISE * (1 + np.abs(x).sum(axis=1, keepdims=True))))
+
+    def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        if self._coupling is None or len(self._places) <= FEW_ROWS:
+            return self._solve(points, x, gradients, self._coupling, self._places)
+        starts = np.minimum(np.arange(len(points)), len(x) - 1)
+        solved = [self._solve_screened(points[[at]], x[[start]], gradients[[start]]) for at, start in enumerate(starts)]
+        return np.vstack([x for x, _ in solved]), np.vstack([multipliers for _, multipliers in solved])
+
+    def _solve_screened(self, point: Indices, x: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+        """Solve with only the rows near a corner. One that stays on a straight piece has its slope for a multiplier."""
+        assert self._coupling is not None
+        values = x @ self._coupling.T
+        rows = Description.of(self._pieces, values, self._places, point)
+        room = np.minimum(values - rows.below, rows.above - values)[0]
+        room[(rows.curvature[0] > 0) | ~rows.feasible[0]] = 0
+        count = np.sum(room == 0) + np.count_nonzero(x) + FEW_ROWS // 4
+        while len(self._working) + min(count, len(room)) <= LARGEST_WORKING_SET:
+            near = np.sort(np.argsort(room, kind="stable")[:count])
+            multipliers = rows.left.copy()
+            multipliers[:, near] = 0
+            pushed = gradient + multipliers @ self._coupling
+            found, multipliers[:, near] = self._solve(point, x, pushed, self._coupling[near], self._places[near])
+            values = found @ self._coupling.T
+            crossed = ~((rows.below <= values) & (values <= rows.above))[0]
+            crossed[near] = False
+            balance = gradient + (found - x) @ self._hessian + multipliers @ self._coupling
+            own = Description.of(self._pieces, found, self._working, point)
+            stranded = np.max(np.maximum(balance + own.left, -balance - own.right)) > STRANDED
+            if count >= len(room) or not (crossed.any() or stranded):
+                return found, multipliers
+            count *= 2
+        return np.full_like(x, np.nan), np.zeros_like(rows.left)
+
+    def _solve(
+        self, points: Indices, x: Floats, gradients: Floats, coupling: sp.csr_array | None, places: Indices
+    ) -> tuple[Floats, Floats]:
+        count, rows, gaps = len(self._working), len(places), np.empty((len(x), 0))
         columns = np.zeros(count + 1, np.int64), np.empty(0, np.int64), np.empty(0)
-    else:
-        rows = start[:, problem.size :].copy()
-        settle(layout.pieces, start, np.zeros(len(start)))
-        start[:, : problem.size], gaps = coef, rows - start[:, problem.size :]
-        equations = sp.hstack([layout.coupling[:, working], -sp.eye_array(layout.rows)], format="csc")
-        columns = equations.indptr.astype(np.int64), equations.indices.astype(np.int64), equations.data
-    model = Model(problem.loss.hessian(coef[0], working), layout.pieces, coordinates, *columns)
-
-    size = len(coordinates)
-    state = State(np.empty(size), np.empty(count), *np.zeros((3, layout.rows)))
-    members = np.zeros(1, np.int64), np.empty(size, np.int64), np.zeros(size, np.bool_)
-    # Only the rows of the factor that come into use are ever touched, and so only they take up memory.
-    slope, curvature, below, above = np.zeros((4, size))
-    face = Face(*members, np.empty((size, size)), slope, curvature, below, above, np.empty((5, size)))
-    starts = Starts(start.take(coordinates, axis=1), gradients.take(working, axis=1), np.ascontiguousarray(gaps))
-    solutions, multipliers = np.empty((problem.points, count)), np.empty((problem.points, layout.rows))
-    _follow_path(model, state, face, starts, np.empty((2, layout.rows)), solutions, multipliers)
-    return solutions, multipliers
-
-
-@kernel
-def _follow_path(
-    model: Model, state: State, face: Face, starts: Starts, scratch: Floats, solutions: Floats, multipliers: Floats
-) -> None:
-    for point in range(len(solutions)):
-        if point < len(starts.x):
-            _copy(starts.x[point], state.x)
-            _copy(starts.gradient[point], state.gradient)
-            _copy(starts.gap[point], state.gap)
-        _choose_stiffness(model, state, face, point, scratch[0], scratch[1])
-        for _ in range(MOST_UPDATES):
-            _minimize(model, state, face, point)
-            if _update_multipliers(model, state, face, scratch[0], scratch[1]):
-                break
-        _copy(state.x, solutions[point])
-        _copy(state.multipliers, multipliers[point])
-
-
-@subroutine
-def _copy(source: Floats, target: Floats) -> None:
-    for i in range(len(target)):
-        target[i] = source[i]
-
-
-@subroutine
-def _minimize(model: Model, state: State, face: Face, point: int) -> None:
-    refinements = 0
-    for _ in range(MOST_SWEEPS):
-        noise = NOISE
-        for j in range(len(state.gradient)):
-            noise += NOISE * abs(state.x[j])
-        solve_face(model, state, face, point, noise)
-        moved, exact = _sweep(model, state, face, point, noise)
-        refinements += not moved
-        if not moved and (exact or refinements == MOST_REFINEMENTS):
-            return
-
-
-@subroutine
-def _sweep(model: Model, state: State, face: Face, point: int, noise: float) -> tuple[bool, bool]:
-    """Minimize along each coordinate off the face. Return whether any moved, and whether the face is solved."""
-    moved, exact = False, True
-    for j in range(len(state.x)):
-        x = state.x[j]
-        penalty = around(model.pieces, point, model.coordinates[j], x)
-        gradient, size = force(model, state, j)
-        if pull(penalty, gradient) <= noise + NOISE * (size + penalty.left_curvature * abs(x)):
-            continue
-        if face.curvature[j] >= 0 and not penalty.on_corner:
-            exact = False
-            continue
-        state.x[j] = minimize(model.pieces, point, model.coordinates[j], x, gradient, own_curvature(model, state, j))
-        account(model, state, j, state.x[j] - x)
-        moved |= state.x[j] != x
-    return moved, exact
-
-
-@subroutine
-def _choose_stiffness(model: Model, state: State, face: Face, point: int, give: Floats, last_gap: Floats) -> None:
-    """Make each equation STIFFNESS times stiffer than the coefficients in it are together."""
-    for row in range(len(state.gap)):
-        give[row], last_gap[row] = 0.0, np.inf
-    for j in range(len(state.gradient)):
-        for at in range(model.column_start[j], model.column_start[j + 1]):
-            penalty = around(model.pieces, point, model.coordinates[j], state.x[j])
-            give[model.row[at]] += model.entry[at] ** 2 / (1 + penalty.left_curvature)
-    for row in range(len(state.gap)):
-        stiffness = STIFFNESS / (give[row] or 1.0)
-        if stiffness != state.stiffness[row]:
-            state.stiffness[row] = stiffness
-            truncate(face, 0)
-
-
-@subroutine
-def _update_multipliers(model: Model, state: State, face: Face, sizes: Floats, last_gap: Floats) -> bool:
-    """Take one step of the method of multipliers. Return whether every equation already holds."""
-    for row in range(len(state.gap)):
-        sizes[row] = 0.0
-    for j in range(len(state.x)):
-        for at in range(model.column_start[j], model.column_start[j + 1]):
-            sizes[model.row[at]] += abs(model.entry[at] * state.x[j])
-    closed = True
-    for row in range(len(state.gap)):
-        gap = abs(state.gap[row])
-        state.multipliers[row] += state.stiffness[row] * state.gap[row]
-        if gap > CLOSED * sizes[row] > 0:
-            closed = False
-            if SLOW * gap > last_gap[row]:
-                state.stiffness[row] *= STIFFEN
-                truncate(face, 0)
-        else:  # what is left is rounding, which must not be counted twice
-            state.gap[row] = 0.0
-        last_gap[row] = gap or np.inf
-    return closed
+        if coupling is not None:
+            values = np.ascontiguousarray(x @ coupling.T)
+            inside = values.copy()
+            settle(self._pieces, points[: len(x)], places, inside, np.full(len(x), NEAR_ROW_CORNER))
+            x, gaps, by_column = np.hstack([x, inside]), values - inside, coupling.tocsc()
+            columns = (
+                np.append(by_column.indptr, by_column.nnz + 1 + np.arange(rows)),
+                np.append(by_column.indices, np.arange(rows)),
+                np.append(by_column.data, -np.ones(rows)),
+            )
+        model, size = Model(self._hessian, self._pieces, np.append(self._working, places), *columns), count + rows
+        state = State(np.empty(size), np.empty(count), *np.zeros((3, rows)))
+        members = np.zeros(1, np.int64), np.empty(size, np.int64), np.zeros(size, np.bool_)
+        slope, curvature, below, above = np.zeros((4, size))
+        # Only the rows of the factor that come into use are ever touched, and so only they take up memory.
+        face = Face(*members, np.empty((size, size)), slope, curvature, below, above, np.empty((5, size)))
+        starts = Starts(points, np.ascontiguousarray(x), np.ascontiguousarray(gradients), gaps)
+        solutions, multipliers = np.empty((len(points), count)), np.empty((len(points), rows))
+        follow_path(model, state, face, starts, np.empty((2, rows)), solutions, multipliers)
+        return solutions, multipliers

@@ -11,8 +11,7 @@ from pensolve_backends.compiled import inlined, kernel
 from pensolve_backends.coordinate import Description, around, minimize
 from pensolve_backends.finish.cholesky import add_multiple, dot
 from pensolve_backends.layout import Pieces
-from pensolve_backends.problem import Problem
-from pensolve_backends.squared import SquaredLoss
+from pensolve_backends.problem import Problem, Smooth
 
 SWEEPS_PER_EXTRAPOLATION = 5
 # A limit for input on which descent stalls. The certificate then rejects the result.
@@ -20,61 +19,88 @@ MOST_ROUNDS = 1000
 
 
 class Columns(NamedTuple):
-    """Column j of the design is its stored values less centre[j]·√w. Dense columns have no `row` numbers.
+    """The stored part of a `Root`, by columns. Dense ones have no `row` numbers.
 
-    The residual is kept in the same way: a vector, followed by the multiple of √w that is still to be added.
+    A change in the fit is kept as its stored part, followed by two numbers: the multiple of the root's weights u to
+    be taken from it, and its product with u. `along` is each whole column's product with u, and `weight` is u·u.
     """
 
     start: Indices
     row: NDArray[np.uint32]
     value: Floats
     centre: Floats
+    along: Floats
+    weight: float
     diagonal: Floats
     coordinates: Indices
 
 
-def solve_by_sweeps(problem: Problem, working: Indices, coef: Floats, accuracy: float) -> Floats:
-    """Return the working coefficients at every point, each within `accuracy` × what the certificate allows it.
+class State(NamedTuple):
+    """The coefficients, the gradient where they started, and the change in the fit since."""
 
-    `coef` gives a start for the first point, or one for each.
-    """
-    loss, pieces = problem.loss, problem.layout.pieces
-    assert isinstance(loss, SquaredLoss)
-    matrix, centre = loss.design.explicit(working)
-    if isinstance(matrix, np.ndarray):
-        stored = len(matrix) * np.arange(len(working) + 1), np.empty(0, np.uint32), matrix.ravel(order="F")
-    else:
-        stored = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
-    columns = Columns(*stored, centre, loss.diagonal[working], working)
-
-    solutions = np.empty((problem.points, len(working)))
-    for point in range(problem.points):
-        if point < len(coef):
-            x, residual = coef[point, working], np.append(loss.residuals(coef[point : point + 1]), 0)
-        elif point > 1:
-            _leap(columns, pieces, point, np.arange(len(x)), 2 * x - solutions[point - 2], x, residual, residual.copy())
-        strength = Description.of(pieces, x[None], working, point=point).strength[0]
-        allowed = np.where(strength, L1_TOLERANCE * strength, GRADIENT_TOLERANCE * loss.null_gradient[working])
-        _descend(columns, pieces, point, x, residual, np.maximum(accuracy * allowed, ROUNDING / 10))
-        solutions[point] = x
-    return solutions
+    x: Floats
+    first_gradient: Floats
+    change: Floats
 
 
-def _descend(columns: Columns, pieces: Pieces, point: int, x: Floats, residual: Floats, allowed: Floats) -> None:
-    """Sweep over everything once, then over what moved, with Anderson's extrapolation; repeat until all is still."""
-    everything, spare = np.arange(len(x)), np.empty_like(residual)
-    for _ in range(MOST_ROUNDS):
-        before = x.copy()
-        if _sweep(columns, pieces, point, everything, x, residual, allowed):
-            return
-        moving = np.flatnonzero(x != before)
-        history = [x[moving]]
-        for _ in range(SWEEPS_PER_EXTRAPOLATION):
-            if _sweep(columns, pieces, point, moving, x, residual, allowed):
-                break
-            history.append(x[moving])
+class Sweeps:
+    """Implements `Solver`, to `accuracy` × what the certificate allows, for problems without coupled rows."""
+
+    def __init__(self, problem: Problem, working: Indices, accuracy: float) -> None:
+        self._pieces, self._working, self._accuracy = problem.layout.pieces, working, accuracy
+        self._unpenalized = GRADIENT_TOLERANCE * problem.loss.null_gradient[working]
+
+    def prepare(self, loss: Smooth, coef: Floats, columns: Indices, damping: float) -> None:
+        self._root = root = loss.root(coef, columns, damping)
+        matrix, centre, weight = root.matrix, root.centre, float(root.weights @ root.weights)
+        if isinstance(matrix, np.ndarray):
+            stored = len(matrix) * np.arange(len(columns) + 1), np.empty(0, np.uint32), matrix.ravel(order="F")
+            squares = np.einsum("ij,ij->j", matrix, matrix)
         else:
-            _leap(columns, pieces, point, moving, _extrapolate(np.array(history)), x, residual, spare)
+            stored = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
+            squares = matrix.power(2).sum(axis=0)
+        along = root.weights @ matrix - centre * weight
+        diagonal = squares - centre * (2 * along + centre * weight)
+        self._columns = Columns(*stored, centre, along, weight, diagonal, self._working)
+
+    def curvature_times(self, steps: Floats) -> Floats:
+        root = self._root
+        changes = steps @ root.matrix.T - np.outer(steps @ root.centre, root.weights)
+        return np.asarray(changes @ root.matrix - np.outer(changes @ root.weights, root.centre))
+
+    def allowed(self, points: Indices, x: Floats) -> Floats:
+        strength = Description.of(self._pieces, x, self._working, points).strength
+        tolerances = np.where(strength, L1_TOLERANCE * strength, np.inf)
+        tolerances = np.where(strength, tolerances, np.minimum(self._unpenalized, tolerances.min()))
+        return np.maximum(self._accuracy * tolerances, ROUNDING / 10)
+
+    def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        solutions, spare = np.empty((len(points), x.shape[1])), np.empty(len(self._root.weights) + 2)
+        for at, point in enumerate(points):
+            if at < len(x):
+                state = State(x[at].copy(), gradients[at].copy(), np.zeros_like(spare))
+            elif at > 1:
+                goal = 2 * state.x - solutions[at - 2]
+                _leap(self._columns, self._pieces, point, np.arange(len(goal)), goal, state, spare)
+            self._descend(point, state, self.allowed(points[[at]], state.x[None])[0], spare)
+            solutions[at] = state.x
+        return solutions, np.empty((len(points), 0))
+
+    def _descend(self, point: int, state: State, allowed: Floats, spare: Floats) -> None:
+        """Sweep over everything once, then over what moved, with Anderson's extrapolation; repeat until still."""
+        columns, pieces, x = self._columns, self._pieces, state.x
+        for _ in range(MOST_ROUNDS):
+            before = x.copy()
+            if _sweep(columns, pieces, point, np.arange(len(x)), state, allowed):
+                return
+            moving = np.flatnonzero(x != before)
+            history = [x[moving]]
+            for _ in range(SWEEPS_PER_EXTRAPOLATION):
+                if _sweep(columns, pieces, point, moving, state, allowed):
+                    break
+                history.append(x[moving])
+            else:
+                _leap(columns, pieces, point, moving, _extrapolate(np.array(history)), state, spare)
 
 
 def _extrapolate(history: Floats) -> Floats:
@@ -87,64 +113,64 @@ def _extrapolate(history: Floats) -> Floats:
 
 
 @inlined
-def _gradient(columns: Columns, j: int, residual: Floats) -> float:
+def _product(columns: Columns, j: int, change: Floats) -> float:
+    """Return column j's product with a change in the fit."""
     values, rows = columns.value[columns.start[j] : columns.start[j + 1]], columns.row[columns.start[j] :]
-    total = columns.centre[j] * residual[-1]
+    total = -change[-2] * (columns.along[j] + columns.centre[j] * columns.weight) - change[-1] * columns.centre[j]
     if len(columns.row):
         for i in range(len(values)):
-            total += values[i] * residual[rows[i]]
-        return float(-total)
-    return float(-total - dot(values, residual, len(values)))
+            total += values[i] * change[rows[i]]
+        return float(total)
+    return float(total + dot(values, change, len(values)))
 
 
 @inlined
-def _step(columns: Columns, j: int, step: float, residual: Floats) -> None:
+def _step(columns: Columns, j: int, step: float, change: Floats) -> None:
     values, rows = columns.value[columns.start[j] : columns.start[j + 1]], columns.row[columns.start[j] :]
-    residual[-1] += step * columns.centre[j]
+    change[-2] += step * columns.centre[j]
+    change[-1] += step * columns.along[j]
     if len(columns.row):
         for i in range(len(values)):
-            residual[rows[i]] -= step * values[i]
+            change[rows[i]] += step * values[i]
     else:
-        add_multiple(residual, -step, values, len(values))
+        add_multiple(change, step, values, len(values))
+
+
+@inlined
+def _inner(a: Floats, b: Floats, weight: float) -> float:
+    """Return the product of two changes in the fit."""
+    return float(dot(a, b, len(a) - 2) - b[-2] * (a[-1] + a[-2] * weight) - a[-2] * b[-1])
 
 
 @kernel
-def _sweep(
-    columns: Columns, pieces: Pieces, point: int, order: Indices, x: Floats, residual: Floats, allowed: Floats
-) -> bool:
+def _sweep(columns: Columns, pieces: Pieces, point: int, order: Indices, state: State, allowed: Floats) -> bool:
     """Minimize along each coordinate in turn. Return whether every one was already within its allowance."""
-    still = True
+    still, x = True, state.x
     for j in order:
-        diagonal = columns.diagonal[j]
-        best = minimize(pieces, point, columns.coordinates[j], x[j], _gradient(columns, j, residual), diagonal)
+        gradient, diagonal = state.first_gradient[j] + _product(columns, j, state.change), columns.diagonal[j]
+        best = minimize(pieces, point, columns.coordinates[j], x[j], gradient, diagonal)
         if best != x[j]:
             curvature = diagonal + around(pieces, point, columns.coordinates[j], best).left_curvature
             still &= abs(best - x[j]) * curvature <= allowed[j]
-            _step(columns, j, best - x[j], residual)
+            _step(columns, j, best - x[j], state.change)
             x[j] = best
     return still
 
 
 @kernel
-def _leap(
-    columns: Columns, pieces: Pieces, point: int, at: Indices, goal: Floats, x: Floats, residual: Floats, change: Floats
-) -> None:
+def _leap(columns: Columns, pieces: Pieces, point: int, at: Indices, goal: Floats, state: State, extra: Floats) -> None:
     """Move some coordinates toward a guess, each no further than its next corner, if that lowers the objective."""
-    for i in range(len(change)):
-        change[i] = 0.0
-    rise = 0.0
+    for i in range(len(extra)):
+        extra[i] = 0.0
+    rise, x = 0.0, state.x
     for slot, j in enumerate(at):
         penalty = around(pieces, point, columns.coordinates[j], x[j])
         goal[slot] = x[j] if penalty.on_corner else min(max(goal[slot], penalty.below), penalty.above)
         step = goal[slot] - x[j]
         if step != 0:
-            rise += step * (penalty.left + penalty.left_curvature * step / 2)
-            _step(columns, j, step, change)
-    # Each vector's last entry is minus its component along √w, which centring takes out.
-    height = len(change) - 1
-    rise += dot(change, residual, height) - change[-1] * residual[-1]
-    rise += (dot(change, change, height) - change[-1] ** 2) / 2
-    if rise < 0:
-        add_multiple(residual, 1.0, change, len(change))
+            rise += step * (state.first_gradient[j] + penalty.left + penalty.left_curvature * step / 2)
+            _step(columns, j, step, extra)
+    if rise + _inner(state.change, extra, columns.weight) + _inner(extra, extra, columns.weight) / 2 < 0:
+        add_multiple(state.change, 1.0, extra, len(extra))
         for slot, j in enumerate(at):
             x[j] = goal[slot]

@@ -6,18 +6,16 @@ from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.certificate import LARGEST_FACE, ROUNDING
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import around, pull
-from pensolve_backends.finish.exact import solve_exactly
-from pensolve_backends.finish.sweeps import solve_by_sweeps
+from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact
+from pensolve_backends.finish.newton import Solver, minimize
+from pensolve_backends.finish.sweeps import Sweeps
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Problem
-from pensolve_backends.squared import SquaredLoss
 
 # A product with this many gradients costs little more than with one, since either waits for memory.
 BLOCK_POINTS = 12
 # The candidates added to the features in use: this many, or as many again if that is more.
 FEWEST_CANDIDATES = 128
-# Two square matrices of this side take 1.6 GB.
-LARGEST_WORKING_SET = 10_000
 # A limit for input on which the solver fails. The certificate then rejects the result.
 MOST_SETBACKS = 60
 
@@ -29,8 +27,9 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     """
     loss, layout = problem.loss, problem.layout
     gradients = loss.evaluate(starts)[1]
-    if problem.size <= FEWEST_CANDIDATES or (isinstance(loss, SquaredLoss) and loss.moments):
-        return solve_exactly(problem, np.arange(problem.size), starts, gradients)
+    if problem.size <= FEWEST_CANDIDATES or loss.holds_hessian:
+        everything = np.arange(problem.size)
+        return minimize(problem, Exact(problem, everything), np.arange(problem.points), everything, starts, gradients)
 
     coef = np.zeros((problem.points, problem.size))
     multipliers = np.zeros((problem.points, layout.rows))
@@ -45,12 +44,10 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
         working = _choose(in_use, promise, setbacks)
         block = coef[done : done + len(points)]
         block[:] = starts if each_own else starts[0]
-        if _can_factor(problem, int(in_use.sum()), len(working)):
-            block[:, working], multipliers[points] = solve_exactly(problem.at(points), working, starts, gradients)
-        elif layout.coupling is None and isinstance(loss, SquaredLoss):
-            block[:, working] = solve_by_sweeps(problem.at(points), working, starts, accuracy)
-        else:
+        if (solver := _solver(problem, int(in_use.sum()), working, accuracy)) is None:
             break
+        earlier = None if each_own or done < 2 or setbacks else coef[done - 2 : done, working]
+        block[:, working], multipliers[points] = minimize(problem, solver, points, working, starts, gradients, earlier)
 
         gradients = loss.evaluate(block)[1]
         forces = gradients if layout.coupling is None else gradients + multipliers[points] @ layout.coupling
@@ -75,14 +72,13 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     return coef, multipliers
 
 
-def _can_factor(problem: Problem, in_use: int, working: int) -> bool:
-    """Whether the exact solver fits in memory, and is likely to beat sweeps."""
-    loss = problem.loss
-    if working + problem.layout.rows > LARGEST_WORKING_SET:
-        return False
-    if in_use <= LARGEST_FACE or problem.layout.rows or not isinstance(loss, SquaredLoss):
-        return True
-    return not loss.design.is_sparse and in_use <= len(loss.target)
+def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float) -> Solver | None:
+    """Return the exact solver if it fits in memory and is likely to beat sweeps; else sweeps, if they apply."""
+    limit = problem.loss.largest_factored
+    can_sweep = limit < np.inf and not problem.layout.rows
+    if len(working) <= LARGEST_WORKING_SET and (in_use <= max(LARGEST_FACE, limit) or not can_sweep):
+        return Exact(problem, working)
+    return Sweeps(problem, working, accuracy) if can_sweep else None
 
 
 def _choose(in_use: Mask, promise: Floats, setbacks: int) -> Indices:
@@ -98,7 +94,10 @@ def _pulls(problem: Problem, point: int, coef: Floats, forces: Floats) -> tuple[
     """Return how hard each coefficient is pulled (positive if it should move), and which are in use at any point."""
     pulls, in_use = np.empty_like(coef), np.zeros(problem.size, np.bool_)
     _fill_pulls(problem.layout.pieces, point, coef, forces, pulls, in_use)
-    return pulls, in_use | coef.any(axis=0) if problem.layout.rows else in_use
+    in_use[np.prod(problem.loss.shape) :] = True  # the intercepts
+    if problem.layout.rows or not problem.loss.is_quadratic:  # these solvers take all other coefficients to be 0
+        in_use |= coef.any(axis=0)
+    return pulls, in_use
 
 
 @kernel

@@ -13,6 +13,8 @@ class Native:
     name = "native"
 
     def declines(self, problem: Problem) -> str | None:
+        if problem.loss.has_kink:
+            return "it needs a loss with a continuous slope"
         if problem.balls:
             return "it does not take norm balls"
         coupled = [term for term in problem.terms if isinstance(term, Coupled)]
@@ -23,6 +25,6 @@ class Native:
     def solve(self, problem: Problem) -> Solution:
         if (coef := ridge_path(problem)) is not None:
             return Solution(coef, Duals(*np.empty((2, problem.points, 0))))
-        start = np.zeros(problem.size)
+        start = problem.loss.start.copy()
         rest(problem.layout.pieces, start)
         return finish(problem, start[None])

@@ -1,5 +1,6 @@
 """Squared loss, (1/2Σw) Σ wᵢ(yᵢ − β₀ − xᵢᵀβ)², from moments, from rows, or from both."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.data.design import Design
+from pensolve_backends.data.design import Design, Root
 from pensolve_backends.data.moments import Moments
 from pensolve_backends.data.rows import Rows, Survey, survey
 from pensolve_backends.threads import blocks
@@ -36,12 +37,18 @@ class SquaredLoss:
     `null_loss` overrides half the response's variance, for rows from which the response has been subtracted.
     """
 
+    is_quadratic = is_piecewise_quadratic = True
+    has_kink = False
+
     def __init__(
         self, moments: Moments | None, rows: Rows | None, *, intercept: bool, null_loss: float | None = None
     ) -> None:
         self.moments, self.rows, self.has_intercept = moments, rows, intercept
         self.marginals = marginals = moments.marginals if moments else self._survey.marginals
         self.shape = (len(marginals.covariances), 1)
+        self.start, self.holds_hessian = np.zeros(self.shape[0]), moments is not None
+        dense = rows is not None and isinstance(rows.matrix, np.ndarray)
+        self.largest_factored: float = len(rows.weights) if rows and dense else 0
 
         squares = marginals.variances if intercept else marginals.variances + marginals.means**2
         sizes = np.sqrt(squares)
@@ -79,8 +86,32 @@ class SquaredLoss:
 
     def hessian(self, coef: Floats, columns: Indices) -> Floats:
         if self.moments is None:
-            return self.design.gram(columns)
+            return self.design.explicit(columns).gram()
         return self._gram if len(columns) == len(self._gram) else self._gram[np.ix_(columns, columns)]
+
+    def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
+        return self.design.explicit(columns)
+
+    def select(self, columns: Indices) -> tuple["SquaredLoss", Indices]:
+        return self, np.arange(self.shape[0])
+
+    def with_features(self, features: Indices) -> "SquaredLoss":
+        """Return the loss of some features alone."""
+        moments = self.moments and self.moments.select(features)
+        rows = self.rows and replace(self.rows, matrix=self.rows.matrix[:, features])
+        if moments is None and rows and suits_moments(rows):
+            moments = Moments.of(rows)
+        return SquaredLoss(moments, rows, intercept=self.has_intercept, null_loss=self.null_loss * self.units.objective)
+
+    def with_intercepts(self, coef: Floats, intercept: Floats) -> Floats:
+        return coef
+
+    def distances(self, reference: Floats, coef: Floats) -> Floats:
+        gradients = self.evaluate(np.vstack([reference, coef]))[1]
+        return np.asarray(np.sqrt(np.abs(np.einsum("ij,ij->i", coef - reference, gradients[1:] - gradients[0]))))
+
+    def term(self, points: int) -> None:
+        """Other libraries get this loss through `expression` or `quadratic_form`."""
 
     def intercept(self, coef: Floats) -> Floats:
         if not self.has_intercept:
@@ -107,7 +138,8 @@ class SquaredLoss:
         if self.moments is not None:
             values, gradients = self.evaluate(np.zeros((1, size)))
             return sp.coo_array(self._gram), gradients[0], values[0], sp.coo_array((0, size)), np.empty(0)
-        matrix, centre = self.design.explicit(np.arange(size))
+        root = self.design.explicit(np.arange(size))
+        matrix, centre = root.matrix, root.centre
         height = matrix.shape[0]
         links = sp.block_array(
             [

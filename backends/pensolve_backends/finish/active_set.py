@@ -1,0 +1,126 @@
+"""The exact solver's kernel: coordinate descent finds the face, and Newton's method finishes on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.compiled import kernel, subroutine
+from pensolve_backends.coordinate import around, minimize, pull
+from pensolve_backends.finish.face import Face, Model, State, account, force, own_curvature, solve_face, truncate
+
+# A few dozen roundings: a gradient under this share of the numbers summed in it counts as 0.
+NOISE = 4e-15
+# An equation holds once its gap is one rounding of its terms.
+CLOSED = 1e-16
+# Each update of the multipliers shrinks the gaps about this many times, and the Hessian loses as many digits.
+STIFFNESS = 1e3
+# An equation whose gap shrinks less than SLOW times in an update is made STIFFEN times stiffer.
+SLOW, STIFFEN = 5.0, 8.0
+# Limits for input on which rounding prevents convergence. The certificate then rejects the result.
+MOST_UPDATES, MOST_SWEEPS, MOST_REFINEMENTS = 50, 200, 6
+
+
+class Starts(NamedTuple):
+    """Where the first points start. Each later one starts from the solution before it."""
+
+    points: Indices
+    x: Floats
+    gradient: Floats
+    gap: Floats
+
+
+@kernel
+def follow_path(
+    model: Model, state: State, face: Face, starts: Starts, scratch: Floats, solutions: Floats, multipliers: Floats
+) -> None:
+    for at, point in enumerate(starts.points):
+        if at < len(starts.x):
+            _copy(starts.x[at], state.x)
+            _copy(starts.gradient[at], state.gradient)
+            _copy(starts.gap[at], state.gap)
+        _choose_stiffness(model, state, face, point, scratch[0], scratch[1])
+        for _ in range(MOST_UPDATES):
+            _minimize(model, state, face, point)
+            if _update_multipliers(model, state, face, scratch[0], scratch[1]):
+                break
+        _copy(state.x, solutions[at])
+        _copy(state.multipliers, multipliers[at])
+
+
+@subroutine
+def _copy(source: Floats, target: Floats) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@subroutine
+def _minimize(model: Model, state: State, face: Face, point: int) -> None:
+    refinements = 0
+    for _ in range(MOST_SWEEPS):
+        noise = NOISE
+        for j in range(len(state.gradient)):
+            noise += NOISE * abs(state.x[j])
+        solve_face(model, state, face, point, noise)
+        moved, exact = _sweep(model, state, face, point, noise)
+        refinements += not moved
+        if not moved and (exact or refinements == MOST_REFINEMENTS):
+            return
+
+
+@subroutine
+def _sweep(model: Model, state: State, face: Face, point: int, noise: float) -> tuple[bool, bool]:
+    """Minimize along each coordinate off the face. Return whether any moved, and whether the face is solved."""
+    moved, exact = False, True
+    for j in range(len(state.x)):
+        x = state.x[j]
+        penalty = around(model.pieces, point, model.coordinates[j], x)
+        gradient, size = force(model, state, j)
+        if pull(penalty, gradient) <= noise + NOISE * (size + penalty.left_curvature * abs(x)):
+            continue
+        if face.curvature[j] >= 0 and not penalty.on_corner:
+            exact = False
+            continue
+        state.x[j] = minimize(model.pieces, point, model.coordinates[j], x, gradient, own_curvature(model, state, j))
+        account(model, state, j, state.x[j] - x)
+        moved |= state.x[j] != x
+    return moved, exact
+
+
+@subroutine
+def _choose_stiffness(model: Model, state: State, face: Face, point: int, give: Floats, last_gap: Floats) -> None:
+    """Make each equation STIFFNESS times stiffer than the coefficients in it are together."""
+    for row in range(len(state.gap)):
+        give[row], last_gap[row] = 0.0, np.inf
+    for j in range(len(state.gradient)):
+        for at in range(model.column_start[j], model.column_start[j + 1]):
+            penalty = around(model.pieces, point, model.coordinates[j], state.x[j])
+            give[model.row[at]] += model.entry[at] ** 2 / (1 + penalty.left_curvature)
+    for row in range(len(state.gap)):
+        stiffness = STIFFNESS / (give[row] or 1.0)
+        if stiffness != state.stiffness[row]:
+            state.stiffness[row] = stiffness
+            truncate(face, 0)
+
+
+@subroutine
+def _update_multipliers(model: Model, state: State, face: Face, sizes: Floats, last_gap: Floats) -> bool:
+    """Take one step of the method of multipliers. Return whether every equation already holds."""
+    for row in range(len(state.gap)):
+        sizes[row] = 0.0
+    for j in range(len(state.x)):
+        for at in range(model.column_start[j], model.column_start[j + 1]):
+            sizes[model.row[at]] += abs(model.entry[at] * state.x[j])
+    closed = True
+    for row in range(len(state.gap)):
+        gap = abs(state.gap[row])
+        state.multipliers[row] += state.stiffness[row] * state.gap[row]
+        if gap > CLOSED * sizes[row] > 0:
+            closed = False
+            if SLOW * gap > last_gap[row]:
+                state.stiffness[row] *= STIFFEN
+                truncate(face, 0)
+        else:  # what is left is rounding, which must not be counted twice
+            state.gap[row] = 0.0
+        last_gap[row] = gap or np.inf
+    return closed

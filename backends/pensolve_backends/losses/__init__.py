@@ -1,0 +1,1 @@
+"""Losses with their data, in solver units. Each implements `problem.Smooth`."""

@@ -1,0 +1,102 @@
+"""Cox's negative log partial likelihood, with ties by Efron's rule or Breslow's."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from pensolve_backends.arrays import Floats, Indices, Mask
+from pensolve_backends.losses.predictor import Predictor
+
+
+class Cox:
+    """Implements `Likelihood`.
+
+    Each event adds log(R − fraction·D), times the mean weight of the events tied with it. R sums weight·e^η over
+    the rows at risk and D over those tied events; the fractions are 0, 1/d, 2/d, … for Efron and 0 for Breslow.
+    """
+
+    outputs = 1
+
+    def __init__(self, time: Floats, event: Mask, weights: Floats, *, efron: bool) -> None:
+        self.shares = shares = weights / weights.sum()
+        self._event = event
+        times, counts = np.unique(time[event], return_counts=True)
+        # A row is at risk up to its last event time. Times are numbered from the latest, so risk sets grow.
+        self._last = len(times) - np.searchsorted(times, time, side="right")
+        self._at_risk = self._last < len(times)
+        self._counts = counts = counts[::-1]
+        self._joins, self._dies = (self._by_time(rows) for rows in (self._at_risk, event))
+        self._starts = np.cumsum(counts) - counts
+        self._time = np.repeat(np.arange(len(times)), counts)
+        self._fraction = efron * (np.arange(counts.sum()) - self._starts[self._time]) / counts[self._time]
+        tied = self._dies @ shares
+        self._weight = (tied / counts)[self._time]
+        # Scaling the weights to sum to 1 shifts the likelihood, and its perfect fit alike, by a constant.
+        self._saturated = self._weight @ np.log(tied[self._time] * (1 - self._fraction))
+        self.perfect = float(self._saturated + self._weight.sum() * np.log(weights.sum()))
+
+    def take(self, rows: slice) -> None:
+        """Risk sets tie the rows together, so they cannot be split."""
+
+    def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
+        centred, risks, sums = self._sums(eta[:, 0])
+        died = self.shares * self._event
+        values = np.log(sums) @ self._weight - centred @ died - self._saturated
+        return values, (self._expected(risks, sums) - died)[:, None]
+
+    def row_curvatures(self, eta: Floats) -> Floats:
+        return np.asarray(self._expected(*self._sums(eta)[1:])[0])
+
+    def hessian(self, eta: Floats, predictor: Predictor, columns: Indices) -> Floats:
+        _, risks, sums = self._sums(eta)
+        matrix = predictor.root(columns).dense()
+        means = self._per_event(matrix.T * risks) * (np.sqrt(self._weight) / sums)
+        matrix *= np.sqrt(np.maximum(self._expected(risks, sums), 0)).T
+        return np.asarray(matrix.T @ matrix - means @ means.T)
+
+    def constants(self, offset: Floats) -> Floats:
+        return np.zeros(1)
+
+    def expression(self, eta: Any) -> tuple[Any, list[Any]]:
+        """Each log sum is a variable, bounded by the one before it, which keeps the size linear in the rows."""
+        import cvxpy as cp
+
+        logs, count = eta[:, 0] + np.log(self.shares), len(self._counts)
+        died, survived, at_risk = cp.Variable(count), cp.Variable(count), cp.Variable(len(self._time))
+        events, others = np.flatnonzero(self._event), np.flatnonzero(self._at_risk & ~self._event)
+        later = sp.eye_array(count, count - 1, k=-1)
+        joined = 0
+        if others.size:
+            joined += self._joins[:, others] @ cp.exp(logs[others] - survived[self._last[others]])
+        if count > 1:
+            joined += later @ (cp.exp(survived[:-1] - survived[1:]) + cp.exp(died[:-1] - survived[1:]))
+        constraints = [
+            self._dies[:, events] @ cp.exp(logs[events] - died[self._last[events]]) <= 1,
+            joined + cp.exp(-50 - survived) <= 1,  # the last term keeps an empty set's log finite
+            cp.exp(survived[self._time] - at_risk) + cp.exp(died[self._time] + np.log(1 - self._fraction) - at_risk)
+            <= 1,
+        ]
+        return self._weight @ at_risk - (self.shares * self._event) @ eta[:, 0] - self._saturated, constraints
+
+    def _by_time(self, rows: Mask) -> sp.csr_array:
+        """Return the matrix that sums these rows by their last event time."""
+        cells = self._last[rows], np.flatnonzero(rows)
+        return sp.csr_array((np.ones(rows.sum()), cells), shape=(len(self._counts), len(rows)))
+
+    def _per_event(self, values: Floats) -> Floats:
+        """Return R − fraction·D for each event, for each row of values."""
+        at_risk = np.cumsum(values @ self._joins.T, axis=1)
+        return np.asarray(at_risk[:, self._time] - self._fraction * (values @ self._dies.T)[:, self._time])
+
+    def _sums(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        centred = np.where(self._at_risk, eta - eta[:, self._at_risk].max(axis=1, keepdims=True), 0)
+        risks = self.shares * np.exp(centred)
+        return centred, risks, self._per_event(risks)
+
+    def _expected(self, risks: Floats, sums: Floats) -> Floats:
+        """Return each row's expected share of the events."""
+        hazards = self._weight / sums
+        total, spared = (np.add.reduceat(part, self._starts, axis=1) for part in (hazards, hazards * self._fraction))
+        cumulative = np.cumsum(total[:, ::-1], axis=1)[:, ::-1]
+        return np.asarray(risks * (cumulative @ self._joins - spared @ self._dies))

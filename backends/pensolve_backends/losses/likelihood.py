@@ -1,0 +1,32 @@
+"""What `GeneralLoss` asks of a loss: its value, gradient and quadratic model in the linear predictor."""
+
+from typing import Any, Protocol
+
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.losses.predictor import Predictor
+
+
+class Likelihood(Protocol):
+    """A convex function of η, which is points × outputs × rows (or outputs × rows for one point)."""
+
+    @property
+    def outputs(self) -> int: ...
+
+    @property
+    def perfect(self) -> float:
+        """A perfect fit's loss, which `evaluate` leaves out."""
+
+    def take(self, rows: slice) -> "Likelihood | None":
+        """Return the part of the sum that comes from some rows, if it is a sum over rows."""
+
+    def evaluate(self, eta: Floats) -> tuple[Floats, Floats]: ...
+
+    def row_curvatures(self, eta: Floats) -> Floats:
+        """Return each row's second derivative: exact for a row-wise loss, and otherwise about the right size."""
+
+    def hessian(self, eta: Floats, predictor: Predictor, columns: Indices) -> Floats: ...
+
+    def constants(self, offset: Floats) -> Floats:
+        """Return the best intercepts for a model without features."""
+
+    def expression(self, eta: Any) -> tuple[Any, list[Any]]: ...

@@ -1,0 +1,146 @@
+"""Read a spec's statements against the vocabulary."""
+
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pensolve_grammar
+from pensolve.errors import SpecError, suggestion
+from pensolve.language.arguments import Choice, Column, Switch
+from pensolve.language.calls import Use, read_use
+from pensolve.language.candidates import read_candidates
+from pensolve.language.combinations import check_combinations
+from pensolve.language.names import english
+from pensolve.language.spec import BackendName, Given, Label, Offset, Spec
+from pensolve.language.vocabulary import RELAX
+from pensolve_grammar import syntax
+
+BACKENDS = ("auto", "native", "osqp", "cvxpy")
+SpecLike = Spec | str | os.PathLike[str]
+
+
+def parse(spec: SpecLike) -> Spec:
+    """Read a spec from its text, or from a path (a string counts as one if it ends in `.pen`)."""
+    if isinstance(spec, Spec):
+        return spec
+    if not isinstance(spec, str | os.PathLike):
+        raise SpecError(
+            f"a spec is text or a file's path, not {type(spec).__name__}", advice="It is the first argument."
+        )
+    if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
+        return _parse_text(spec, None)
+    try:
+        return _parse_text(Path(spec).read_text(encoding="utf-8"), os.fspath(spec))
+    except OSError as error:
+        raise SpecError(f"cannot read the spec {os.fspath(spec)}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SpecError(f"{os.fspath(spec)} is not UTF-8 text", advice="Save it with the UTF-8 encoding.") from None
+
+
+@lru_cache(maxsize=64)
+def _parse_text(text: str, file: str | None) -> Spec:
+    try:
+        statements = pensolve_grammar.parse(text, file)
+    except pensolve_grammar.SyntaxFault as fault:
+        raise SpecError(fault.message, fault.span, fault.advice) from None
+    fields: dict[str, Any] = {"penalty": [], "constraint": [], "given": {}, "groups": {}, "levels": {}}
+    for statement in statements:
+        match statement:
+            case syntax.Setting():
+                _add_setting(fields, statement)
+            case syntax.Assignment(name=name):
+                if name.text.lower() in SETTINGS and not isinstance(statement.value, syntax.Number | syntax.Sequence):
+                    raise SpecError(f"{name.text} takes ':' and not '='", name.span, f"Write '{name.text}: …'.")
+                _put(fields["given"], english(name.text), Given(read_candidates(statement.value), name.span), name)
+            case syntax.Declaration(keyword=keyword, name=name):
+                kind = Choice("a declaration", None, ("group", "levels")).read(keyword)
+                _put(fields["groups" if kind == "group" else kind], name.text, statement, name)
+            case syntax.Definition(keyword=keyword) | syntax.Directive(keyword=keyword):
+                _refuse(keyword)
+    fields.update({key: tuple(fields[key]) for key in REPEATABLE})
+    check_combinations(spec := Spec(text, **fields))
+    return spec
+
+
+def _add_setting(fields: dict[str, Any], setting: syntax.Setting) -> None:
+    key = setting.key.text.lower()
+    if key not in SETTINGS:
+        raise SpecError(f"unknown key {setting.key.text!r}", setting.key.span, suggestion(key, SETTINGS))
+    value = SETTINGS[key](setting.value)
+    if key in REPEATABLE:
+        fields[key] += value
+    else:
+        _put(fields, key, value, setting.key)
+
+
+def _put(table: dict[str, Any], key: str, value: object, name: Label) -> None:
+    if key in table:
+        raise SpecError(f"{name.text} is given twice", name.span, "Keep one of the two.")
+    table[key] = value
+
+
+def _refuse(keyword: syntax.Name) -> None:
+    if keyword.text.lower() in ("define", "use"):
+        raise SpecError("this version of pensolve does not take definitions", keyword.span)
+    raise SpecError(f"expected ':' or '=' after {keyword.text!r}", keyword.span, suggestion(keyword.text, SETTINGS))
+
+
+def _penalties(node: syntax.Node) -> list[Use]:
+    if isinstance(node, syntax.Name) and node.text.lower() == "none":
+        return []
+    if not isinstance(node, syntax.Sum):
+        return [read_use(node, "penalty")]
+    if "-" in node.operators:
+        advice = 'Penalties only add up. Quote a column whose name holds a hyphen, as in "HLA-A".'
+        raise SpecError("a penalty cannot be subtracted", node.operands[node.operators.index("-") + 1].span, advice)
+    return [use for operand in node.operands for use in _penalties(operand)]
+
+
+def _constraints(node: syntax.Node) -> list[Use | syntax.Comparison]:
+    if isinstance(node, syntax.Conjunction):
+        return [constraint for operand in node.operands for constraint in _constraints(operand)]
+    if isinstance(node, syntax.Name) and node.text.lower() == "none":
+        return []
+    if not isinstance(node, syntax.Comparison):
+        return [read_use(node, "constraint")]
+    if strict := {"<", ">"}.intersection(node.operators):
+        advice = f"The best fit may lie on the boundary itself: write {min(strict)}=."
+        raise SpecError("a constraint cannot be a strict inequality", node.span, advice)
+    return [node]
+
+
+def _offset(node: syntax.Node) -> Offset:
+    if isinstance(node, syntax.Call) and node.name.text.lower() == "log" and len(node.arguments) == 1:
+        return Offset(Column("log").read(node.arguments[0]), log=True)
+    return Offset(Column("offset").read(node), log=False)
+
+
+def _backend(node: syntax.Node) -> BackendName:
+    match node:
+        case syntax.Call(arguments=(syntax.Name(text=solver) | syntax.String(text=solver),)):
+            return BackendName(Choice("a backend with a solver", None, ("cvxpy",)).read(node.name), solver.upper())
+        case _:
+            return BackendName(Choice("backend", None, BACKENDS).read(node))
+
+
+REPEATABLE = ("penalty", "constraint")
+SETTINGS: dict[str, Callable[[syntax.Node], Any]] = {
+    "response": Column("response").read,
+    "features": lambda node: node,
+    "weights": Column("weights").read,
+    "offset": _offset,
+    "categorical": lambda node: node,
+    "missing": Choice("missing", None, ("error", "drop", "mean")).read,
+    "loss": lambda node: read_use(node, "loss"),
+    "penalty": _penalties,
+    "prior": lambda node: read_use(node, "prior"),
+    "constraint": _constraints,
+    "intercept": Switch("intercept").read,
+    "standardize": Switch("standardize").read,
+    "relax": lambda node: Use(RELAX, {"γ": node}, None, node.span),
+    "method": lambda node: read_use(node, "method"),
+    "tune": lambda node: read_use(node, "tune"),
+    "backend": _backend,
+}

@@ -1,0 +1,31 @@
+"""An entry in the vocabulary."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pensolve.language.arguments import Argument
+from pensolve_backends.terms import Term
+
+
+@dataclass(frozen=True)
+class Word:
+    """One loss, penalty, prior, constraint, method or tuning rule.
+
+    `formula` has a slot for each argument. `lower` takes a `Scope`, then the arguments with one value per path
+    point. A word that `combines` treats features as models to average; one that is `ordered` reads their order.
+    """
+
+    name: str
+    formula: str
+    arguments: tuple[Argument, ...] = ()
+    lower: Callable[..., list[Term]] = lambda scope: []
+    combines: bool = False
+    ordered: bool = False
+
+
+Entry = TypeVar("Entry", bound=Word)
+
+
+def by_name(*words: Entry) -> dict[str, Entry]:
+    return {word.name: word for word in words}

@@ -1,0 +1,115 @@
+"""Make models and paths from fits on all rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pensolve.data.dataset import Dataset
+from pensolve.errors import SolveError, SpecError
+from pensolve.fitting.failures import where
+from pensolve.fitting.fitted import Fitted, Method
+from pensolve.fitting.fitter import Fitter
+from pensolve.fitting.sample import Sample, SquaredSample
+from pensolve.language.arithmetic import values_at
+from pensolve.language.candidates import distinct_candidates
+from pensolve.language.names import greek
+from pensolve.language.vocabulary import ELASTIC_NETS
+from pensolve.results.bayes import describe_prior
+from pensolve.results.coef_path import CoefPath
+from pensolve.results.model import Model, Training
+from pensolve_backends.arrays import Floats
+from pensolve_backends.threads import threads
+
+
+@dataclass(frozen=True)
+class Assembler:
+    """Calling it fits one more model, which is how a path solves at a new value."""
+
+    dataset: Dataset
+    fitter: Fitter
+    method: Method
+    sample: Sample
+    n_jobs: int | None
+
+    def __call__(self, values: dict[str, float]) -> Model:
+        single = {name: distinct_candidates(value, greek(name)) for name, value in values.items()}
+        for name in (name for name, numbers in single.items() if len(numbers) > 1):
+            raise SpecError(f"{greek(name)} must be one number here")
+        with threads(self.n_jobs):
+            return self.model(self.method.fit(self.sample, {name: value[0] for name, value in single.items()}), 0, [])
+
+    def path(self, fitted: Fitted, name: str, *, complete: bool) -> CoefPath:
+        """Points without a fit are an error if the path must be complete, and are otherwise left out."""
+        if complete:
+            _require_fit(fitted, int(np.argmin(fitted.exists)))
+        kept = slice(None) if fitted.exists.all() else fitted.exists
+        return CoefPath(
+            name=name,
+            lambdas=np.array(fitted.values[name])[kept],
+            coef=_for_user(fitted.coef[kept]),
+            intercept=_for_user(fitted.intercept[kept]),
+            objective=fitted.objective[kept],
+            backends=np.array(fitted.backends)[kept].tolist(),
+            params={other: value for other, value in values_at(fitted.values, 0).items() if other != name},
+            encoding=self.dataset.encoding,
+            outcome=self.dataset.outcome,
+            scales=self.fitter.scales(self.sample),
+            refit=self,
+        )
+
+    def model(self, fitted: Fitted, point: int, notes: list[str]) -> Model:
+        _require_fit(fitted, point)
+        dataset, binding, values = self.dataset, self.fitter.binding, values_at(fitted.values, point)
+        spec, coef, intercept = binding.spec, fitted.coef[[point]], fitted.intercept[[point]]
+        (lack,), null = self.sample.lack_of_fit(binding.loss_arguments(values), coef, intercept)
+        statements = (spec.loss, spec.method, *spec.penalties, *spec.constraint)
+        terms = [" ".join(term.span.text.split()) or "squared" for term in statements if term]
+        training = Training(
+            response=dataset.response_name,
+            terms=[f"{terms[0]} loss", *terms[1:], *([f"relax: {spec.relax.span.text}"] if spec.relax else [])],
+            rows=len(dataset.weights),
+            rows_left_out=dataset.rows_given - len(dataset.weights),
+            has_intercept=binding.intercept,
+            standardized=binding.standardize,
+            loss=float(lack),
+            null_loss=float(null),
+            prior=self._prior(values, lack),
+            notes=notes,
+        )
+        return Model(
+            spec=spec.text,
+            coef=_for_user(coef[0]),
+            coef_std=_for_user(coef[0] * self.fitter.scales(self.sample)[:, None]),
+            intercept=intercept[0] if intercept.size > 1 else float(intercept[0, 0]),
+            params=values,
+            objective=float(fitted.objective[point]),
+            backend=fitted.backends[point],
+            certificate=fitted.details.certificate(point),
+            encoding=dataset.encoding,
+            outcome=dataset.outcome,
+            training=training,
+            components=fitted.details.components(point),
+        )
+
+    def _prior(self, values: dict[str, float], lack: float) -> str | None:
+        binding = self.fitter.binding
+        spec, sources = binding.spec, [use.span for use in binding.spec.penalty]
+        plain = all(use.word.name in ELASTIC_NETS for use in spec.penalty) and not (spec.prior or spec.relax)
+        if not (plain and spec.family.is_likelihood):
+            return None
+        penalties = [term for term in self.fitter.terms(self.sample, values) if term.source in sources]
+        noise = float(np.sqrt(2 * lack)) if isinstance(self.sample, SquaredSample) else None
+        return describe_prior(penalties, float(self.sample.weights.sum()), noise, standardized=binding.standardize)
+
+
+def _for_user(values: Floats) -> Floats:
+    """Drop the outputs axis where there is one output."""
+    return values[..., 0] if values.shape[-1] == 1 else values
+
+
+def _require_fit(fitted: Fitted, point: int) -> None:
+    if not fitted.exists[point]:
+        raise SolveError(
+            f"the relax refit does not exist{where(fitted.values, point)}: without the penalty, the features kept "
+            "outnumber the rows or separate the outcomes.\nUse a stronger penalty, or relax: 1."
+        )
