@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install glmnet and adelie for run.py: install_peers.sh [DIR]. Needs micromamba and python3.
+# Install glmnet, adelie and DAQP for run.py: install_peers.sh [DIR]. Needs micromamba and python3.
 set -eu
 
 peers=${1:-"$HOME/.cache/pensolve-peers"}
@@ -9,6 +9,8 @@ peers=$(cd "$peers" && pwd)
 
 micromamba create --yes --prefix "$peers/r" --override-channels --channel conda-forge r-glmnet
 
-# adelie pins NumPy 1, so it cannot share pensolve's environment.
-python3 -m venv "$peers/adelie"
-"$peers/adelie/bin/python" -m pip install --quiet adelie
+# One environment each, because adelie pins NumPy 1. The workers need SciPy to load a problem.
+for package in adelie daqp; do
+    python3 -m venv "$peers/$package"
+    "$peers/$package/bin/python" -m pip install --quiet "$package" scipy
+done

@@ -5,11 +5,15 @@ import re
 from pathlib import Path
 
 import numpy as np
-from timing import MOST_SECONDS, Timing, ToolFailed
+from timing import MOST_SECONDS, CutOff, Timing, ToolFailed
 from tools import CORES
 from workloads import FOLDS, PATH_LENGTH
 
 CENTRING = "Every tool fits an intercept, except that scikit-learn, and adelie with a Gram matrix, get centred data."
+STACKS = (
+    "Stacks have no intercept, and their violation is the duality gap as a share of the objective, or the miss of a"
+    " constraint if that is more. CVXPY's time includes compiling, and DAQP's includes forming the Gram matrix."
+)
 
 
 def table_line(cells):
@@ -17,12 +21,14 @@ def table_line(cells):
 
 
 def header(names):
-    titles = ["workload", "n × p", *names, "fastest peer / pensolve"]
+    titles = ["workload", "n × p", *names, "peer / pensolve"]
     return f"{table_line(titles)}\n{table_line(['---'] * len(titles))}"
 
 
-def row(workload, shape, outcomes):
-    return table_line([workload, "{:,} × {:,}".format(*shape), *map(cell, outcomes.values()), ratio(outcomes)])
+def row(workload, problem, names, outcomes):
+    cells = [cell(outcomes[name]) if name in outcomes else "–" for name in names]
+    ratios = ratio(outcomes, every_peer=problem.family == "stack")
+    return table_line([workload, "{:,} × {:,}".format(*problem.X.shape), *cells, ratios])
 
 
 def rounded(number, digits):
@@ -35,7 +41,7 @@ def cell(outcome):
             share = "<0.0001%" if violation < 1e-6 else f"{rounded(100 * violation, 2)}%"
             shortfall = f" **only {solved} λs**" if solved < PATH_LENGTH else ""
             return f"{rounded(seconds, 3)} s ({share}; {setting}){shortfall}"
-        case TimeoutError():
+        case CutOff():
             return f"cut off: {outcome}"
         case ToolFailed():
             return f"failed: {outcome}".replace("|", r"\|")
@@ -43,13 +49,16 @@ def cell(outcome):
             return "skipped: not installed"
 
 
-def ratio(outcomes):
-    seconds = {name: outcome.seconds for name, outcome in outcomes.items() if isinstance(outcome, Timing)}
-    ours = seconds.pop("pensolve", None)
-    if ours is None or not seconds:
+def ratio(outcomes, every_peer):
+    ours = outcomes.get("pensolve")
+    peers = {name: peer for name, peer in outcomes.items() if peer is not ours and isinstance(peer, Timing | CutOff)}
+    if not isinstance(ours, Timing) or not peers:
         return "–"
-    fastest = min(seconds, key=seconds.get)
-    return f"{seconds[fastest] / ours:.2f}× ({fastest})"
+    shown = peers if every_peer else [min(peers, key=lambda name: peers[name].seconds)]
+    return ", ".join(
+        f"{'over ' * isinstance(peers[name], CutOff)}{peers[name].seconds / ours.seconds:,.2f}× ({name})"
+        for name in shown
+    )
 
 
 def processor():
@@ -58,13 +67,17 @@ def processor():
     return model[1] if model else platform.machine()
 
 
-def footer(versions, *, cv, seed, repeats):
+def footer(versions, families, *, cv, seed, repeats):
     task = f"{FOLDS}-fold cross-validation over" if cv else "a path of"
+    notes = [CENTRING if "gaussian" in families and not cv else "Every tool fits an intercept."]
+    if "stack" in families:
+        notes = [STACKS] if len(families) == 1 else [*notes, STACKS]
     software = ", ".join([f"Python {platform.python_version()}", f"NumPy {np.__version__}", *versions])
     return (
         f"\nTime for {task} {PATH_LENGTH} λs, seed {seed}: the best of at least {repeats} warm runs"
         f" (fewer once they total {MOST_SECONDS} s). In brackets: the worst optimality violation"
         f" {'at the chosen λ' if cv else 'on the path'} as a share of λα, and the tool's fastest setting."
-        + (" Every tool fits an intercept." if cv else f" {CENTRING}")
+        " The ratio is to the fastest peer, or to each peer of a stack."
+        + "".join(f" {note}" for note in notes)
         + f"\n\n{processor()}, {CORES} cores, {platform.system()}; {software}."
     )

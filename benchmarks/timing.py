@@ -36,22 +36,29 @@ class ToolFailed(Exception):
     pass
 
 
+class CutOff(Exception):
+    def __init__(self, seconds):
+        super().__init__(f"over {seconds:g} s")
+        self.seconds = seconds
+
+
 def save_problem(problem, folder):
     X = problem.X
     arrays = {"shape": X.shape, "y": problem.y, "grid": problem.lambdas, "alpha": problem.alpha, "folds": problem.folds}
     arrays |= {"x": X.data, "indices": X.indices, "indptr": X.indptr} if sparse.issparse(X) else {"x": X.T}
     for name, values in arrays.items():
         np.asarray(values, dtype=float).tofile(folder / name)
+    (folder / "family").write_text(f"{problem.family}\n")
 
 
 def time_tool(tool, problem, folder, *, cv, repeats, limit):
-    """The fastest setting's Timing, or else the first setting's ToolFailed or TimeoutError."""
+    """The fastest setting's Timing, or else the first setting's ToolFailed or CutOff."""
     timings, errors = [], []
     for setting in tool.settings(problem, cv):
         fit_limit = min([limit, *(HOPELESS_FACTOR * timing.seconds + HOPELESS_MARGIN for timing in timings)])
         try:
             version, seconds = run_worker(tool, setting, folder, cv, repeats, fit_limit)
-        except (ToolFailed, TimeoutError) as error:
+        except (ToolFailed, CutOff) as error:
             errors.append(error)
             continue
         lambdas, coef, intercept, solved = (
@@ -64,7 +71,7 @@ def time_tool(tool, problem, folder, *, cv, repeats, limit):
 
 def run_worker(tool, setting, folder, cv, repeats, limit):
     """The tool's version and its best time after a first, discarded fit."""
-    command = [tool.interpreter, tool.worker, folder, *(str(int(flag)) for flag in (cv, setting.threads, setting.gram))]
+    command = [tool.interpreter, tool.worker, folder, str(int(cv)), str(setting.threads), setting.method]
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(
@@ -107,7 +114,7 @@ def time_fit(worker, log, limit):
     except ToolFailed:
         # The pipe closes a moment before the alarm's thread ends.
         if worker.returncode == -signal.SIGKILL and alarm.finished.wait(1):
-            raise TimeoutError(f"over {limit:g} s") from None
+            raise CutOff(limit) from None
         raise
     finally:
         alarm.cancel()

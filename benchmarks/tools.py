@@ -11,15 +11,16 @@ from scipy import sparse
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 WORKERS = Path(__file__).parent / "workers"
+GLMS = ("gaussian", "binomial", "poisson")
 
 
 @dataclass(frozen=True)
 class Setting:
     threads: int = 1
-    gram: bool = False
+    method: str = ""
 
     def __str__(self):
-        return f"{self.threads} thread{'s' * (self.threads > 1)}{', Gram' * self.gram}"
+        return f"{self.threads} thread{'s' * (self.threads > 1)}{self.method and ', '}{self.method}"
 
 
 @dataclass(frozen=True)
@@ -28,34 +29,43 @@ class Tool:
     worker: Path
     installed: bool
     settings: Callable
+    families: tuple
 
 
 def gram_choices(problem):
     rows, columns = problem.X.shape
-    return [True, False] if rows > columns and not sparse.issparse(problem.X) else [False]
+    return ["Gram", ""] if problem.family == "gaussian" and rows > columns and not sparse.issparse(problem.X) else [""]
 
 
-def pensolve_settings(problem, cv):
+def default_settings(problem, cv):
     return [Setting(CORES)]
 
 
 def glmnet_settings(problem, cv):
     # glmnet's only parallelism is over folds.
     counts = dict.fromkeys([CORES, 1]) if cv else [1]
-    return [Setting(threads, gram) for gram in gram_choices(problem) for threads in counts]
+    methods = ["", "modified Newton"] if problem.family == "binomial" else gram_choices(problem)
+    return [Setting(threads, method) for method in methods for threads in counts]
 
 
 def threaded_settings(problem, cv):
-    return [Setting(threads, gram) for gram in gram_choices(problem) for threads in dict.fromkeys([CORES, 1])]
+    return [Setting(threads, method) for method in gram_choices(problem) for threads in dict.fromkeys([CORES, 1])]
 
 
 def find_tools(peers, cv):
-    python, rscript, adelie_python = Path(sys.executable), peers / "r/bin/Rscript", peers / "adelie/bin/python"
+    def beside_pensolve(package):
+        return Path(sys.executable), WORKERS / f"time_{package}.py", bool(find_spec(package))
+
+    def among_peers(interpreter, worker):
+        return peers / interpreter, WORKERS / worker, (peers / interpreter).exists()
+
     tools = {
-        "pensolve": Tool(python, WORKERS / "time_pensolve.py", bool(find_spec("pensolve")), pensolve_settings),
-        "glmnet": Tool(rscript, WORKERS / "time_glmnet.R", rscript.exists(), glmnet_settings),
-        "adelie": Tool(adelie_python, WORKERS / "time_adelie.py", adelie_python.exists(), threaded_settings),
-        "scikit-learn": Tool(python, WORKERS / "time_sklearn.py", bool(find_spec("sklearn")), threaded_settings),
+        "pensolve": Tool(*beside_pensolve("pensolve"), default_settings, (*GLMS, "stack")),
+        "glmnet": Tool(*among_peers("r/bin/Rscript", "time_glmnet.R"), glmnet_settings, GLMS),
+        "adelie": Tool(*among_peers("adelie/bin/python", "time_adelie.py"), threaded_settings, GLMS),
+        "scikit-learn": Tool(*beside_pensolve("sklearn"), threaded_settings, ("gaussian",)),
+        "CVXPY": Tool(*beside_pensolve("cvxpy"), default_settings, ("stack",)),
+        "DAQP": Tool(*among_peers("daqp/bin/python", "time_daqp.py"), threaded_settings, ("stack",)),
     }
     if cv:
         # adelie's cv_grpnet takes neither given folds nor a given λ grid.

@@ -16,6 +16,7 @@ class Job:
     cv: bool
     threads: int
     gram: bool
+    family: str
     X: np.ndarray | sparse.csc_matrix
     y: np.ndarray
     grid: np.ndarray
@@ -25,7 +26,9 @@ class Job:
 
 def load_job():
     folder = Path(sys.argv[1])
-    cv, threads, gram = map(int, sys.argv[2:])
+    cv, threads = map(int, sys.argv[2:4])
+    gram = sys.argv[4] == "Gram"
+    family = (folder / "family").read_text().strip()
 
     def read(name):
         return np.fromfile(folder / name)
@@ -36,7 +39,12 @@ def load_job():
     else:
         X = read("x").reshape(shape, order="F")
     folds = read("folds").astype(int)
-    return Job(folder, bool(cv), threads, bool(gram), X, read("y"), read("grid"), read("alpha").item(), folds)
+    return Job(folder, bool(cv), threads, gram, family, X, read("y"), read("grid"), read("alpha").item(), folds)
+
+
+def serve_stack(package, job, fit):
+    """Time a `fit()` that returns the weights at each λ."""
+    serve(package, job, fit, lambda weights: (job.grid, weights, np.zeros(len(weights)), len(weights)))
 
 
 def serve(package, job, fit, unpack):

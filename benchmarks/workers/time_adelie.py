@@ -17,7 +17,7 @@ options = {
 
 def fit_columns():
     X = adelie.matrix.sparse(job.X, n_threads=job.threads) if sparse.issparse(job.X) else job.X
-    return adelie.grpnet(X, adelie.glm.gaussian(job.y), **options)
+    return adelie.grpnet(X, getattr(adelie.glm, job.family)(job.y), **options)
 
 
 def fit_gram():

@@ -12,7 +12,10 @@ arguments <- commandArgs(trailingOnly = TRUE)
 setwd(arguments[1])
 cv <- arguments[2] == "1"
 threads <- as.integer(arguments[3])
-updates <- if (arguments[4] == "1") "covariance" else "naive"
+updates <- if (arguments[4] == "Gram") "covariance" else "naive"
+hessian <- if (arguments[4] == "modified Newton") "modified.Newton" else "Newton"
+# A name selects glmnet's compiled solver; a family object would run the outer loop in R.
+family <- readLines("family")
 
 read <- function(name) readBin(name, "double", file.size(name) / 8)
 shape <- read("shape")
@@ -34,13 +37,13 @@ foreach::setDoPar(function(loop, body, envir, data) {
   parallel::mclapply(as.list(iterators::iter(loop)), function(variables) eval(body, variables, envir), mc.cores = threads)
 })
 
+solve_with <- function(solver, ...) {
+  solver(x, y, family = family, lambda = grid, alpha = alpha, standardize = FALSE,
+         type.gaussian = updates, type.logistic = hessian, ...)
+}
+
 fit <- function() {
-  if (cv) {
-    cv.glmnet(x, y, lambda = grid, alpha = alpha, standardize = FALSE, type.gaussian = updates,
-              foldid = folds, parallel = threads > 1)
-  } else {
-    glmnet(x, y, lambda = grid, alpha = alpha, standardize = FALSE, type.gaussian = updates)
-  }
+  if (cv) solve_with(cv.glmnet, foldid = folds, parallel = threads > 1) else solve_with(glmnet)
 }
 
 reply <- function(text) {

@@ -6,7 +6,12 @@ import pensolve
 
 job = load_job()
 penalty, mixing = ("lasso(λ)", {}) if job.alpha == 1 else ("elastic_net(λ, α)", {"α": job.alpha})
-spec = f"penalty: {penalty}; standardize: no"
+spec = {
+    "gaussian": f"penalty: {penalty}; standardize: no",
+    "binomial": f"loss: logistic; penalty: {penalty}; standardize: no",
+    "poisson": f"loss: poisson; penalty: {penalty}; standardize: no",
+    "stack": "loss: squared; penalty: uniform_shrink(λ); constraint: simplex",
+}[job.family]
 
 
 def fit_path():
