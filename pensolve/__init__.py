@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from pensolve.errors import BackendError, DataError, PensolveError, PensolveWarning, SolveError, SpecError
 
 if TYPE_CHECKING:
-    from pensolve.api import compare, explain, fit, path, to_cvxpy, to_osqp
+    from pensolve.api import compare, explain, fit, path, stability, to_cvxpy, to_osqp
     from pensolve.language.spec import Spec
     from pensolve.language.statements import parse
+    from pensolve.resampling.result import Stability
     from pensolve.results.coef_path import CoefPath
     from pensolve.results.model import Model
     from pensolve.results.storage import load
@@ -23,12 +24,14 @@ __all__ = [
     "SolveError",
     "Spec",
     "SpecError",
+    "Stability",
     "compare",
     "explain",
     "fit",
     "load",
     "parse",
     "path",
+    "stability",
     "to_cvxpy",
     "to_osqp",
 ]
@@ -38,6 +41,7 @@ _HOMES = {
     "CoefPath": "results.coef_path",
     "Model": "results.model",
     "Spec": "language.spec",
+    "Stability": "resampling.result",
     "load": "results.storage",
     "parse": "language.statements",
 }

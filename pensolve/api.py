@@ -12,6 +12,8 @@ from pensolve.inspection.export import OsqpProblem, export_cvxpy, export_osqp
 from pensolve.job import Job, read_spec
 from pensolve.language.names import greek
 from pensolve.language.statements import SpecLike
+from pensolve.resampling.result import Stability
+from pensolve.resampling.study import study_stability
 from pensolve.results.coef_path import CoefPath
 from pensolve.results.model import Model
 from pensolve_backends.problem import Problem
@@ -58,6 +60,32 @@ def path(
     with threads(n_jobs):
         inputs = Inputs(data, y, weights, offset, folds)
         return Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs).path()
+
+
+def stability(
+    spec: SpecLike,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    params: Params = None,
+    backend: str | None = None,
+    folds: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    resamples: int = 200,
+    noise: float | None = None,
+    **hyperparameters: Any,
+) -> Stability:
+    """Fit, then refit on resamples at the chosen values. A shrunk stack also gets bounds on how far it can move.
+
+    `noise` is the response's standard deviation for the variance bound; by default, the residuals' root mean square.
+    """
+    with threads(n_jobs):
+        inputs = Inputs(data, y, weights, offset, folds)
+        job = Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress)
+        return study_stability(job, resamples, noise)
 
 
 def compare(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from pensolve.results.model import Model
 from pensolve.results.outcome import Outcome
 from pensolve.text import counted
 from pensolve_backends.arrays import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Refit(Protocol):
@@ -70,6 +73,12 @@ class CoefPath:
     def at(self, value: float) -> Model:
         """Solve at one value, which need not be on the path. Nothing is interpolated."""
         return self.refit(self.params | {self.name: value})
+
+    def plot(self) -> "Figure":
+        """Draw each feature's coefficient along the path, naming the largest."""
+        from pensolve.plots.figures import path_figure
+
+        return path_figure(self)
 
     def __repr__(self) -> str:
         span = f"{greek(self.name)} from {self.lambdas[0]:.4g} to {self.lambdas[-1]:.4g}"

@@ -1,6 +1,7 @@
 """One fitted model."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ from pensolve.results.outcome import Outcome
 from pensolve_backends.arrays import Floats
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from pensolve.results.coef_path import CoefPath
 
 
@@ -89,6 +92,11 @@ class Model:
     def feature_names(self) -> list[str]:
         return list(self.encoding.feature_names)
 
+    @property
+    def coef_names(self) -> list[str]:
+        """A name for each entry of the flattened `coef`: the feature's or, with several outputs, feature:class."""
+        return names_by_output(self.encoding.feature_names, self.outcome)
+
     def predict(self, data: Any, offset: Any = None, type: str = "response") -> NDArray[Any]:
         """Return the mean, or labels for classes, or η. Columns match by name; `offset` is values or a name."""
         return self.outcome.predict(self._eta(data, offset), type)
@@ -106,6 +114,12 @@ class Model:
 
         return summarize(self)
 
+    def plot(self) -> "Figure":
+        """Draw the path, or else the coefficients, above the tuning curve if there is one."""
+        from pensolve.plots.figures import model_figure
+
+        return model_figure(self)
+
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `pensolve.load`. No training row is saved."""
         from pensolve.results.storage import save
@@ -114,3 +128,8 @@ class Model:
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+def names_by_output(names: Sequence[str], outcome: Outcome) -> list[str]:
+    suffixes = [f":{label}" for label in outcome.classes or ()] if outcome.link == "softmax" else [""]
+    return [name + suffix for name in names for suffix in suffixes]
