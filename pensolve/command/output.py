@@ -1,21 +1,31 @@
-"""Results as CSV that a spreadsheet cannot take for formulas, and as JSON."""
+"""Results as CSV that a spreadsheet cannot take for formulas, as JSON, and as pictures."""
 
 import csv
 import json
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from pensolve.data.files import replacing
 from pensolve.errors import warn
 from pensolve.text import printable
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PLOT_ENDINGS = (".png", ".svg", ".pdf")
+DOTS_PER_INCH = 200
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def print_json(document: object) -> None:
     print(json.dumps(document, default=lambda array: array.tolist()))
+
+
+def write_plot(figure: "Figure", file: Path) -> None:
+    with replacing(file) as draft:
+        figure.savefig(draft, format=file.suffix[1:].lower(), dpi=DOTS_PER_INCH)
 
 
 def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]], output: Path | None) -> None:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import pensolve
-from pensolve.command.output import print_json, write_csv
+from pensolve.command.output import PLOT_ENDINGS, print_json, write_csv, write_plot
 from pensolve.errors import DataError, SpecError, suggestion
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -22,6 +22,7 @@ Response = Annotated[str | None, typer.Option(metavar="COLUMN", help="The outcom
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="As in λ=0.1 or 'α=[0.5, 1]'.")]
 Backend = Annotated[str | None, typer.Option(metavar="NAME", help="auto, native, osqp, cvxpy or 'cvxpy(SCS)'.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the result here, as PNG, SVG or PDF.")]
 CsvOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the CSV here.")]
 
 
@@ -54,6 +55,7 @@ def fit(
     spec: SpecArgument,
     data: DataArgument,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model here.")] = None,
+    plot: Plot = None,
     response: Response = None,
     settings: Settings = None,
     backend: Backend = None,
@@ -61,9 +63,12 @@ def fit(
 ) -> None:
     """Fit one model, tuning whatever has no single value."""
     _check_output(output, spec, data)
+    _check_plot(plot, output, spec, data)
     model = pensolve.fit(_spec(spec), data, response, params=_params(settings), backend=backend)
     if output:
         model.save(output)
+    if plot:
+        write_plot(model.plot(), plot)
     if as_json:
         coef = dict(zip(model.feature_names, model.coef.tolist(), strict=True))
         print_json(
@@ -78,17 +83,22 @@ def path(
     spec: SpecArgument,
     data: DataArgument,
     output: CsvOutput = None,
+    plot: Plot = None,
     response: Response = None,
     settings: Settings = None,
     backend: Backend = None,
     as_json: Json = False,
 ) -> None:
     """Fit at every value of one hyperparameter, and write a row for each."""
+    from pensolve.results.model import names_by_output
+
     _check_output(output, spec, data)
+    _check_plot(plot, output, spec, data)
     fits = pensolve.path(_spec(spec), data, response, params=_params(settings), backend=backend)
+    if plot:
+        write_plot(fits.plot(), plot)
     if output or not as_json:
-        suffixes = [f":{label}" for label in fits.outcome.classes or ()] if fits.coef.ndim == 3 else [""]
-        names = [name + suffix for name in ("(intercept)", *fits.feature_names) for suffix in suffixes]
+        names = names_by_output(["(intercept)", *fits.feature_names], fits.outcome)
         points = zip(fits.lambdas.tolist(), fits.objective.tolist(), fits.intercept, fits.coef, strict=True)
         rows = ([*first, *intercept.ravel().tolist(), *coef.ravel().tolist()] for *first, intercept, coef in points)
         write_csv([fits.name, "objective", *names], rows, output)
@@ -166,6 +176,37 @@ def compare(
         print(comparison)
 
 
+@app.command()
+def stability(
+    spec: SpecArgument,
+    data: DataArgument,
+    resamples: Annotated[int, typer.Option(metavar="N", help="How many times to refit.")] = 200,
+    noise: Annotated[
+        float | None, typer.Option(metavar="S", help="σ for the variance bound; by default the residuals' RMS.")
+    ] = None,
+    plot: Plot = None,
+    response: Response = None,
+    settings: Settings = None,
+    backend: Backend = None,
+    as_json: Json = False,
+) -> None:
+    """Show how far the coefficients move over resamples, and a stack's bounds."""
+    _check_plot(plot, None, spec, data)
+    result = pensolve.stability(
+        _spec(spec), data, response, params=_params(settings), backend=backend, resamples=resamples, noise=noise
+    )
+    if plot:
+        write_plot(result.plot(), plot)
+    if as_json:
+        print_json(
+            {"coefficients": result.to_frame().fill_nan(None).to_dicts(), "params": result.model.params}
+            | {key: getattr(result, key) for key in ("resamples", "scheme", "failures", "bounds_need")}
+            | {"bounds": result.bounds and asdict(result.bounds)}
+        )
+    else:
+        print(result.summary())
+
+
 def _spec(argument: str) -> str | Path:
     """Every statement holds ':' or '=', so an argument with neither names a file, whatever its ending."""
     return argument if ":" in argument or "=" in argument or not argument.strip() else Path(argument)
@@ -176,6 +217,14 @@ def _params(settings: list[str] | None) -> dict[str, Any]:
     if spec is None or len(spec.given) != len(settings or []):
         raise SpecError("each --set takes one NAME=VALUE", advice="For example: --set λ=0.1")
     return {name: given.values for name, given in spec.given.items()}
+
+
+def _check_plot(plot: Path | None, output: Path | None, *inputs: str) -> None:
+    _check_output(plot, *inputs)
+    if plot and plot.suffix.lower() not in PLOT_ENDINGS:
+        raise DataError("is not a kind of picture", f"End its name with {' or '.join(PLOT_ENDINGS)}.", file=str(plot))
+    if plot and output and plot.resolve() == output.resolve():
+        raise DataError("is named for both the plot and the output", "Give each its own file.", file=str(plot))
 
 
 def _check_output(output: Path | None, *inputs: str) -> None:
