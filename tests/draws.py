@@ -110,14 +110,14 @@ def draw(seed, awkward=True):
     s = np.where(sd > 0, sd, 1) if standardize else np.ones(p)
     natural = np.full(p, 1 / p) if stack else sd_y / np.where(sd > 0, sd, np.abs(X[0]) + (X[0] == 0))
     for _ in range(rng.choice([0, 1, 1, 1, 2])):
-        _add_penalty(found, rng, s, natural, sd_y, stack)
+        add_penalty(found, rng, s, natural, sd_y, stack)
     # Every constraint is made to hold at this point, so the problem is feasible.
     inside = natural.copy() if stack else natural * np.abs(rng.normal(size=p)) * 0.3
     if stack:
         found.lines.append("constraint: simplex")
         found.limits += [(lambda b, f: -b, np.abs), *_equation(np.ones(p), 1.0)]
     for _ in range(rng.choice([0, 0, 1, 2])):
-        _add_constraint(found, rng, s, inside)
+        add_constraint(found, rng, s, inside)
     return found
 
 
@@ -126,8 +126,8 @@ def _scope(rng, p):
     return slice(first, last + 1), f"x{first}..x{last}"
 
 
-def _add_penalty(found, rng, s, natural, sd_y, stack):
-    at, scope = _scope(rng, len(s))
+def add_penalty(found, rng, s, natural, sd_y, stack, everywhere=False):
+    at, scope = (slice(0, len(s)), "all") if everywhere else _scope(rng, len(s))
     size, share = np.median((s * natural)[at]), 10 ** rng.uniform(-4, 0.5)
     if stack and rng.random() < 0.6:
         strength = float(share * sd_y**2)
@@ -157,7 +157,7 @@ def _equation(row, level):
     return [(lambda b, f: row @ b - level, size), (lambda b, f: level - row @ b, size)]
 
 
-def _add_constraint(found, rng, s, inside):
+def add_constraint(found, rng, s, inside):
     at, scope = _scope(rng, len(s))
     kind = rng.choice(["nonnegative", "between", "sum", "relation", "l1_ball", "l2_ball"])
     if kind == "nonnegative":

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import Description, around, value_and_strength
-from pensolve_backends.layout import Pieces
+from pensolve_backends.layout import Coupling, Layout, Pieces
 from pensolve_backends.problem import Duals, Problem
 from pensolve_backends.threads import blocks, for_each
 
@@ -64,7 +63,7 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
     totals = _Totals(*np.zeros((3, len(coef))))
 
     if (coupling := priced.layout.coupling) is not None:
-        rows = describe_rows(pieces, coupling, problem.size + np.arange(priced.layout.rows), coef)
+        rows = describe_rows(priced.layout, coupling, coef)
         feasible &= rows.feasible.all(axis=1)
         multipliers = np.clip(duals.rows, rows.left, rows.right)
         gradients += multipliers @ coupling
@@ -91,11 +90,13 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
     return Verdict(objective, conditions, (totals.excess + unused) / budget)
 
 
-def describe_rows(
-    pieces: Pieces, coupling: sp.csr_array, places: Indices, coef: Floats, points: Indices | None = None
-) -> Description:
-    """Describe coupled rows, with the slopes of every value that is within the tolerance of the row's own."""
-    rows, slack = coef @ coupling.T, CONSTRAINT_TOLERANCE * (np.abs(coef) @ abs(coupling).T)
+def describe_rows(layout: Layout, coupling: Coupling, coef: Floats, points: Indices | None = None) -> Description:
+    """Describe coupled rows, with the slopes of every value that is within the tolerance of the row's own.
+
+    `coupling` is the layout's, or just its columns that `coef` covers.
+    """
+    rows, slack = coef @ coupling.T, CONSTRAINT_TOLERANCE * (np.abs(coef) @ abs(coupling).T + layout.floor)
+    pieces, places = layout.pieces, layout.places
     below, at, above = (Description.of(pieces, rows + way * slack, places, points) for way in (-1, 0, 1))
     return at._replace(left=below.left, right=above.right)
 

@@ -56,7 +56,6 @@ def _escape(problem: Problem, point: Indices, coef: Floats) -> Floats | None:
     ray = np.array([coef, coef + FURTHER * direction])
     values = loss.evaluate(ray)[0]
     if layout.coupling is not None:
-        places = problem.size + np.arange(layout.rows)
-        rows = describe_rows(layout.pieces, layout.coupling, places, ray, np.repeat(point, 2))
+        rows = describe_rows(layout, layout.coupling, ray, np.repeat(point, 2))
         values += np.where(rows.feasible.all(axis=1), rows.value.sum(axis=1), np.inf)
     return direction if values[1] <= values[0] + FLATTENED * loss.null_loss else None

@@ -6,7 +6,7 @@ coordinate, and all that ties them together is that linear equation.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +14,11 @@ import scipy.sparse as sp
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.terms import Coupled, Piecewise, Separable
 from pensolve_backends.units import power_of_two
+
+Coupling: TypeAlias = Floats | sp.csr_array
+
+# Each sparse operation costs as much as a dense one on this many cells.
+DENSE_CELLS = 2**12
 
 
 class Pieces(NamedTuple):
@@ -35,14 +40,23 @@ class Pieces(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """`coupling` has rows of size about 1, and is None where no term is coupled."""
+    """`coupling` has rows of size about 1, and is None where no term is coupled.
+
+    A row is measured against its own terms plus its `floor`: 0 for a constraint, and otherwise 1, the loss's scale.
+    """
 
     pieces: Pieces
-    coupling: sp.csr_array | None
+    coupling: Coupling | None
+    floor: Floats
 
     @property
     def rows(self) -> int:
         return 0 if self.coupling is None else self.coupling.shape[0]
+
+    @property
+    def places(self) -> Indices:
+        """The coupled rows' coordinates."""
+        return np.arange(len(self.pieces.first) - 1 - self.rows, len(self.pieces.first) - 1)
 
     def extended(self, coef: Floats) -> Floats:
         """Append the coupled rows' values to each point's coefficients."""
@@ -53,16 +67,23 @@ def lay_out(terms: Sequence[Piecewise], size: int, points: int) -> Layout:
     separable = [term for term in terms if isinstance(term, Separable)]
     coupled = [term for term in terms if isinstance(term, Coupled)]
     if not coupled:
-        return Layout(_pieces(separable, size, points), None)
-    coupling = sp.vstack([term.matrix for term in coupled], format="csr")
-    row_sizes = power_of_two(abs(coupling).max(axis=1).toarray().ravel())
-    coupling.data = coupling.data / np.repeat(row_sizes, np.diff(coupling.indptr))
+        return Layout(_pieces(separable, size, points), None, np.empty(0))
+    coupling: Coupling
+    if size * sum(len(term.offset) for term in coupled) <= DENSE_CELLS:
+        coupling = np.vstack([term.matrix.toarray() for term in coupled])
+        row_sizes = power_of_two(np.abs(coupling).max(axis=1))
+        coupling /= row_sizes[:, None]
+    else:
+        stacked = sp.vstack([term.matrix for term in coupled], format="csr")
+        row_sizes = power_of_two(abs(stacked).max(axis=1).toarray().ravel())
+        coupling = sp.csr_array(sp.diags_array(1 / row_sizes) @ stacked)
     end = 0
     for term in coupled:
         rows = np.arange(end, end := end + len(term.offset))
         scale = row_sizes[rows]
         separable.append(Separable(size + rows, scale, term.offset / scale, term.weight, term.table, term.source))
-    return Layout(_pieces(separable, size + end, points), coupling)
+    floor = np.concatenate([np.full(len(term.offset), float(not term.table.is_constraint)) for term in coupled])
+    return Layout(_pieces(separable, size + end, points), coupling, floor)
 
 
 def _pieces(terms: Sequence[Separable], coordinates: int, points: int) -> Pieces:

@@ -120,9 +120,8 @@ class Coupled:
         return replace(self, table=self.table.at(points))
 
     def rescaled(self, units: Units) -> Self:
-        matrix = self.matrix.copy()
-        matrix.resize(len(self.offset), len(units.coef))  # a loss may add intercepts after the features
-        matrix.data *= units.coef[matrix.indices]
+        cells = self.matrix.data * units.coef[self.matrix.indices], self.matrix.indices, self.matrix.indptr
+        matrix = sp.csr_array(cells, shape=(len(self.offset), len(units.coef)))  # intercepts may follow the features
         return replace(self, matrix=matrix, weight=self.weight / units.objective)
 
     def for_outputs(self, outputs: int) -> "Coupled":

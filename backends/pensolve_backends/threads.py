@@ -6,7 +6,7 @@ Callers cut work into blocks by the data's shape alone, so results never do.
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 # A worker thread sees the default, so nested parallel work runs in place.
 _workers: ContextVar[int] = ContextVar("workers", default=1)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 @cache
@@ -73,8 +74,18 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     if workers <= 1:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(workers) as pool:
-        yield from pool.map(function, items)
+    abandoned = threading.Event()
+    with ThreadPoolExecutor(workers, initializer=_abandoned.set, initargs=(abandoned,)) as pool:
+        try:
+            yield from pool.map(function, items)
+        finally:
+            abandoned.set()
+
+
+def checkpoint() -> None:
+    """Stop a worker whose result is no longer awaited, as after Ctrl-C. Long loops call this now and then."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError
 
 
 def for_each(function: Callable[[Item], object], items: Sequence[Item]) -> None:

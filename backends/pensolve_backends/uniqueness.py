@@ -31,7 +31,7 @@ def found_not_unique(problem: Problem, coef: Floats, duals: Duals) -> bool:
     hessian = problem.loss.hessian(coef[0], columns)
     if layout.coupling is not None:
         held = layout.coupling[~flat[problem.size :]][:, columns]
-        hessian = hessian + (held.T @ held).toarray()
+        hessian = hessian + held.T @ held
     curvatures, directions = np.linalg.eigh(hessian)
     level = directions[:, curvatures < FLAT]
     # A coefficient on a corner can leave it only on the side where the penalty's slope balances its force.

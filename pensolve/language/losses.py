@@ -40,6 +40,11 @@ def _multinomial(response: Response, weights: Floats) -> Likelihood:
     return Multinomial(response.values.astype(np.int64), weights / weights.sum(), len(response.classes or ()))
 
 
+def _log_score(response: Response, weights: Floats, log: bool) -> Likelihood:
+    shares = weights / weights.sum()
+    return RowWise(LogScore(), response.values, shares, constant=-float(shares @ response.values))
+
+
 def _cox(response: Response, weights: Floats, event: object, ties: str) -> Likelihood:
     assert response.event is not None
     return Cox(response.values, response.event, weights, efron=ties == "efron")
@@ -141,7 +146,7 @@ LOSSES = by_name(
         "log_score",
         "(−log ηᵢ), where x holds each candidate's density or probability of the outcome",
         (Switch("log"),),
-        build=_rows(lambda log: LogScore()),
+        build=_log_score,
         domain="densities",
         link="mixture",
         metrics=("loss", "deviance", *OF_CLASSES, *OF_MEANS),

@@ -12,6 +12,7 @@ from pensolve_backends.arrays import Floats
 from pensolve_backends.external.lifting import Lifted, lift
 from pensolve_backends.problem import Problem, Solution
 from pensolve_backends.terms import Ball, Term
+from pensolve_backends.threads import checkpoint
 
 # Interior-point solvers fail on a bound that leaves this much room, beside coefficients of size 1.
 FARTHEST = 1e5
@@ -135,6 +136,7 @@ class Cvxpy:
         compiled, variable, program = compile_path(problem)
         coef = np.full((problem.points, problem.size), np.nan)
         for point in range(problem.points):
+            checkpoint()
             program.move_to(point)
             status = solve_quietly(compiled, self.solver or cp.CLARABEL, reuse=problem.points > 1)
             if status in cp.settings.SOLUTION_PRESENT:

@@ -4,6 +4,7 @@ import numpy as np
 
 from pensolve_backends.external.quadratic_program import QuadraticProgram
 from pensolve_backends.problem import Problem, Solution
+from pensolve_backends.threads import checkpoint
 
 # ADMM only has to find the face, since the finish supplies the last digits. OSQP's own polishing does the same
 # job less reliably, and prints. Adapting ρ by iterations rather than by the clock keeps results repeatable.
@@ -41,6 +42,7 @@ class Osqp:
         except osqp.OSQPException:
             return Solution(coef)
         for point in range(problem.points):
+            checkpoint()
             if point:
                 lower, upper = program.bounds(point)
                 solver.update(q=program.q(point), l=lower, u=upper)

@@ -32,9 +32,12 @@ class Starts(NamedTuple):
 
 @kernel
 def follow_path(
-    model: Model, state: State, face: Face, starts: Starts, scratch: Floats, solutions: Floats, multipliers: Floats
+    model: Model, state: State, face: Face, starts: Starts, first: int, solutions: Floats, multipliers: Floats
 ) -> None:
-    for at, point in enumerate(starts.points):
+    """Solve from the `first` point on, as many as `solutions` has room for. The state carries over between calls."""
+    scratch = face.scratch[5:]
+    for at in range(first, first + len(solutions)):
+        point = starts.points[at]
         if at < len(starts.x):
             _copy(starts.x[at], state.x)
             _copy(starts.gradient[at], state.gradient)
@@ -44,8 +47,8 @@ def follow_path(
             _minimize(model, state, face, point)
             if _update_multipliers(model, state, face, scratch[0], scratch[1]):
                 break
-        _copy(state.x, solutions[at])
-        _copy(state.multipliers, multipliers[at])
+        _copy(state.x, solutions[at - first])
+        _copy(state.multipliers, multipliers[at - first])
 
 
 @subroutine
@@ -107,7 +110,7 @@ def _choose_stiffness(model: Model, state: State, face: Face, point: int, give: 
 def _update_multipliers(model: Model, state: State, face: Face, sizes: Floats, last_gap: Floats) -> bool:
     """Take one step of the method of multipliers. Return whether every equation already holds."""
     for row in range(len(state.gap)):
-        sizes[row] = 0.0
+        sizes[row] = model.floor[row]
     for j in range(len(state.x)):
         for at in range(model.column_start[j], model.column_start[j + 1]):
             sizes[model.row[at]] += abs(model.entry[at] * state.x[j])

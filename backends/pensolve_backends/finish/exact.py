@@ -8,7 +8,9 @@ from pensolve_backends.certificate import LEAST_CURVATURE, OBJECTIVE_TOLERANCE
 from pensolve_backends.coordinate import Description, settle
 from pensolve_backends.finish.active_set import NOISE, Starts, follow_path
 from pensolve_backends.finish.face import Face, Model, State
+from pensolve_backends.layout import Coupling
 from pensolve_backends.problem import Problem, Smooth
+from pensolve_backends.threads import blocks, checkpoint
 
 # Two square matrices of this side take 1.6 GB.
 LARGEST_WORKING_SET = 10_000
@@ -18,6 +20,10 @@ FEW_ROWS = 128
 NEAR_ROW_CORNER = 1e-7
 # A gradient left this large means that the rows kept did not bound the problem.
 STRANDED = 1e-9
+# A penalty's own curvature bounds the objective far sooner than the conditions are met, so it earns only this much.
+RIDGE_SLACK = 100.0
+# Ctrl-C is noticed only between calls of the kernel, so each is given a fraction of a second's work.
+CELLS_PER_CALL = 2**23
 
 
 class Exact:
@@ -27,20 +33,21 @@ class Exact:
         self._problem, self._pieces, self._working = problem, problem.layout.pieces, working
         coupling = problem.layout.coupling
         self._coupling = coupling if coupling is None or len(working) == problem.size else coupling[:, working]
-        self._places = problem.size + np.arange(problem.layout.rows)
+        self._places = problem.layout.places
 
     def prepare(self, loss: Smooth, coef: Floats, columns: Indices, damping: float) -> None:
         self._hessian = loss.hessian(coef, columns)
         if damping:
             self._hessian = self._hessian + np.diag(damping * self._problem.loss.diagonal[self._working])
 
-    def curvature_times(self, steps: Floats) -> Floats:
-        return steps @ self._hessian
-
     def allowed(self, points: Indices, x: Floats) -> Floats:
         """What lets the certificate bound the objective without a Hessian, if rounding allows it."""
         enough = np.sqrt(OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1])
-        return np.asarray(np.maximum(enough, 2 * NOISE * (1 + np.abs(x).sum(axis=1, keepdims=True))))
+        curvature = Description.of(self._pieces, x, self._working, points).curvature
+        magnitude = 1 + np.abs(x).sum(axis=1, keepdims=True) + curvature * np.abs(x)
+        return np.asarray(
+            np.maximum(enough * np.sqrt(1 + curvature / LEAST_CURVATURE).clip(max=RIDGE_SLACK), 8 * NOISE * magnitude)
+        )
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         if self._coupling is None or len(self._places) <= FEW_ROWS:
@@ -75,27 +82,33 @@ class Exact:
         return np.full_like(x, np.nan), np.zeros_like(rows.left)
 
     def _solve(
-        self, points: Indices, x: Floats, gradients: Floats, coupling: sp.csr_array | None, places: Indices
+        self, points: Indices, x: Floats, gradients: Floats, coupling: Coupling | None, places: Indices
     ) -> tuple[Floats, Floats]:
         count, rows, gaps = len(self._working), len(places), np.empty((len(x), 0))
+        floor = self._problem.layout.floor[places - self._problem.size]
         columns = np.zeros(count + 1, np.int64), np.empty(0, np.int64), np.empty(0)
         if coupling is not None:
             values = np.ascontiguousarray(x @ coupling.T)
             inside = values.copy()
             settle(self._pieces, points[: len(x)], places, inside, np.full(len(x), NEAR_ROW_CORNER))
-            x, gaps, by_column = np.hstack([x, inside]), values - inside, coupling.tocsc()
+            x, gaps, by_column = np.hstack([x, inside]), values - inside, sp.csc_array(coupling)
             columns = (
                 np.append(by_column.indptr, by_column.nnz + 1 + np.arange(rows)),
                 np.append(by_column.indices, np.arange(rows)),
                 np.append(by_column.data, -np.ones(rows)),
             )
-        model, size = Model(self._hessian, self._pieces, np.append(self._working, places), *columns), count + rows
+        model, size = (
+            Model(self._hessian, self._pieces, np.append(self._working, places), floor, *columns),
+            count + rows,
+        )
         state = State(np.empty(size), np.empty(count), *np.zeros((3, rows)))
         members = np.zeros(1, np.int64), np.empty(size, np.int64), np.zeros(size, np.bool_)
         slope, curvature, below, above = np.zeros((4, size))
         # Only the rows of the factor that come into use are ever touched, and so only they take up memory.
-        face = Face(*members, np.empty((size, size)), slope, curvature, below, above, np.empty((5, size)))
+        face = Face(*members, np.empty((size, size)), slope, curvature, below, above, np.empty((7, size)))
         starts = Starts(points, np.ascontiguousarray(x), np.ascontiguousarray(gradients), gaps)
         solutions, multipliers = np.empty((len(points), count)), np.empty((len(points), rows))
-        follow_path(model, state, face, starts, np.empty((2, rows)), solutions, multipliers)
+        for part in blocks(len(points), CELLS_PER_CALL // size**2):
+            checkpoint()
+            follow_path(model, state, face, starts, part.start, solutions[part], multipliers[part])
         return solutions, multipliers

@@ -14,12 +14,14 @@ from pensolve_backends.layout import Pieces
 class Model(NamedTuple):
     """A quadratic over a working set of coefficients, followed by one coordinate for each coupled row.
 
-    `coordinates` gives each one's place in `pieces`. The equations coupling·b − z = 0 are stored by columns.
+    `coordinates` gives each one's place in `pieces`. The equations coupling·b − z = 0 are stored by columns,
+    and `floor` is as in `Layout`.
     """
 
     hessian: Floats
     pieces: Pieces
     coordinates: Indices
+    floor: Floats
     column_start: Indices
     row: Indices
     entry: Floats

@@ -1,22 +1,25 @@
 """One safeguarded Newton loop for every smooth loss, around the solvers for a quadratic one.
 
 A few neighbouring path points advance together on one Hessian, which is renewed when progress slows. Their
-gradients then come from one matrix product.
+gradients then come from one matrix product, and Anderson's extrapolation makes up for the shared curvature.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.certificate import describe_rows
 from pensolve_backends.coordinate import Description, settle
+from pensolve_backends.finish import anderson
 from pensolve_backends.problem import Problem, Smooth
 from pensolve_backends.threads import blocks
 
-GROUP = 6
+GROUP = 12
+# How many past steps the extrapolation reads.
+MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error.
-SLOW = 0.2
+SLOW = 0.4
 # Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise.
 LEAST_DAMPING, FIRST_DAMPING = 1e-13, 1e-6
 # A rise of this share of the objective, or of 1, is rounding.
@@ -33,8 +36,6 @@ class Solver(Protocol):
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         """Return the minimizers and multipliers, given a start and its gradient for the first point or for each."""
-
-    def curvature_times(self, steps: Floats) -> Floats: ...
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         """Return the error in the gradient that is small enough."""
@@ -57,15 +58,28 @@ def minimize(
         solver.prepare(problem.loss, starts[0], working, 0.0)
         return solver.solve(points, starts[:, working], gradients[:, working])
     newton = _Newton(problem, solver, working)
+    groups = blocks(len(points), GROUP)
     if len(starts) > 1:
-        solved = [newton.run(points[group], starts[group, working]) for group in blocks(len(points), GROUP)]
+        solved = [newton.run(points[group], starts[group, working]) for group in groups]
     else:
         solved, last = [], starts[:, working] if earlier is None else earlier
-        first = 0 if earlier is not None else 1  # a start far from the path is better left to one point
-        for group in filter(len, [points[:first], *(points[first:][at] for at in blocks(len(points) - first, GROUP))]):
-            solved.append(newton.run(group, newton.extrapolate(group, last)))
-            last = np.vstack([last, solved[-1][0]])[-2:] if len(solved) > first else solved[-1][0]
+        for group in groups:
+            solved.append(newton.run(points[group], newton.extrapolate(points[group], last)))
+            last = solved[-1][0][-2:]
     return np.vstack([x for x, _ in solved]), np.vstack([multipliers for _, multipliers in solved])
+
+
+class _Iterates(NamedTuple):
+    """For each point: where it is, its objective (+∞ if a constraint is broken), and the loss's gradient.
+
+    `left` and `right` are the slopes of the terms on single coefficients.
+    """
+
+    x: Floats
+    objective: Floats
+    gradients: Floats
+    left: Floats
+    right: Floats
 
 
 class _Newton:
@@ -73,7 +87,6 @@ class _Newton:
         self._layout, self._solver, self._working = problem.layout, solver, working
         self._loss, kept = problem.loss.select(working)
         self._columns, self._width = np.searchsorted(kept, working), len(kept)
-        self._places = problem.size + np.arange(problem.layout.rows)
         self._coupling = None if self._layout.coupling is None else self._layout.coupling[:, working]
 
     def extrapolate(self, points: Indices, last: Floats) -> Floats:
@@ -83,62 +96,78 @@ class _Newton:
             return x
         piece = Description.of(self._layout.pieces, x, self._working, points)
         ahead = np.clip(x + np.outer(1 + np.arange(len(points)), last[-1] - last[-2]), piece.below, piece.above)
-        ends = self._evaluate(points[[-1, -1]], np.array([ahead[-1], x[-1]]))[0]
+        ends = self._evaluate(points[[-1, -1]], np.array([ahead[-1], x[-1]])).objective
         return ahead if ends[0] < ends[1] else x
 
     @np.errstate(invalid="ignore", over="ignore")
     def run(self, points: Indices, x: Floats) -> tuple[Floats, Floats]:
-        x, multipliers = x.copy(), np.zeros((len(points), len(self._places)))
+        x, multipliers = x.copy(), np.zeros((len(points), self._layout.rows))
         settle(self._layout.pieces, points, self._working, x, np.zeros(len(x)))
-        objective, gradients = self._evaluate(points, x)
-        errors, damping = np.full(len(points), np.inf), LEAST_DAMPING
-        live = np.flatnonzero(np.isfinite(gradients).all(axis=1))
+        now, errors, damping = self._evaluate(points, x), np.full(len(points), np.inf), LEAST_DAMPING
+        live = np.flatnonzero(np.isfinite(now.gradients).all(axis=1))
         centre: int | None = len(live) // 2
         for _ in range(MOST_STEPS):
             if not live.size:
                 break
             if centre is not None:
                 self._solver.prepare(self._loss, self._spread(x[live[[centre]]])[0], self._columns, damping)
-            goal, multipliers[live] = self._solver.solve(points[live], x[live], gradients[live])
-            expected = gradients[live] + self._solver.curvature_times(goal - x[live])
-            whole, stuck = self._search(points, live, goal, x, objective, gradients)
-            misses = np.abs(gradients[live] - expected) / self._solver.allowed(points[live], x[live])
-            error = np.where(whole, misses.max(axis=1), np.inf)
-            slow = ~(error < SLOW * errors[live]) | ~whole
+                history = np.empty((2, len(live), 0, x.shape[1]))
+            goal, multipliers[live] = self._solver.solve(points[live], x[live], now.gradients[live])
+            latest = np.array([goal, goal - x[live]])
+            history = np.concatenate([history[:, :, 1 - MEMORY :], latest[:, :, None]], axis=2)
+            whole, stuck = self._search(points, live, now, goal, self._shortcut(points[live], history))
+
+            forces = now.gradients[live] + (0 if self._coupling is None else multipliers[live] @ self._coupling)
+            pulls = np.maximum(forces + now.left[live], -forces - now.right[live])
+            error = np.where(whole, np.max(pulls / self._solver.allowed(points[live], x[live]), axis=1), np.inf)
+            slow = ~(error < SLOW * errors[live])
             damping = max(damping / 10, LEAST_DAMPING) if whole.all() else max(damping * 4, FIRST_DAMPING)
-            errors[live], going = error, (error > 1) & ~(stuck & (np.arange(len(live)) == centre))
-            live, slow = live[going], np.flatnonzero(slow[going])
-            centre = slow[len(slow) // 2] if slow.size else None
+            # A point is given up if it gains nothing even on its own fresh Hessian.
+            spent = (stuck | (~latest[1].any(axis=1))) & (np.arange(len(live)) == centre)
+            errors[live], going = error, (error > 1) & ~spent
+            live, history, slow_ones = live[going], history[:, going], np.flatnonzero(slow[going])
+            centre = slow_ones[len(slow_ones) // 2] if slow_ones.size else None
         return x, multipliers
 
+    def _shortcut(self, points: Indices, history: Floats) -> Floats | None:
+        """Return where the steps so far are heading, within the pieces of the latest one's goal."""
+        goals, steps = history
+        if goals.shape[1] < 2 or self._coupling is not None or not np.isfinite(history).all():
+            return None
+        piece = Description.of(self._layout.pieces, goals[:, -1], self._working, points)
+        return np.clip(anderson.limit(goals, steps), piece.below, piece.above)
+
     def _search(
-        self, points: Indices, live: Indices, goal: Floats, x: Floats, objective: Floats, gradients: Floats
+        self, points: Indices, live: Indices, now: _Iterates, goal: Floats, shortcut: Floats | None
     ) -> tuple[Mask, Mask]:
-        """Move each live point toward its goal, cutting the step until the objective falls, and update the arrays.
+        """Move each live point to the first that lowers its objective: the shortcut, the goal, or part of the way.
 
-        Return which took the whole step, and which could take none.
+        Return which did not have to cut their step, and which could take none.
         """
-        whole, waiting = np.zeros(len(live), np.bool_), np.arange(len(live))
-        for cut in range(MOST_CUTS):
-            at = live[waiting]
-            trial = goal[waiting] if cut == 0 else x[at] + (goal[waiting] - x[at]) / 3**cut
-            values, slopes = self._evaluate(points[at], trial)
-            falls = values <= objective[at] + ROUNDING * (1 + np.abs(objective[at]))
-            falls &= np.isfinite(slopes).all(axis=1)
-            x[at[falls]], objective[at[falls]], gradients[at[falls]] = trial[falls], values[falls], slopes[falls]
-            whole[waiting[falls]] = cut == 0
-            if not (waiting := waiting[~falls]).size:
+        whole, stuck, step = np.zeros(len(live), np.bool_), np.ones(len(live), np.bool_), goal - now.x[live]
+        for cut in range(0 if shortcut is None else -1, MOST_CUTS):
+            at = live[stuck]
+            x = now.x[live] + step / 3**cut if cut > 0 else goal if cut == 0 or shortcut is None else shortcut
+            trial = self._evaluate(points[at], x[stuck])
+            falls = trial.objective <= now.objective[at] + ROUNDING * (1 + np.abs(now.objective[at]))
+            falls &= np.isfinite(trial.gradients).all(axis=1)
+            for kept, found in zip(now, trial, strict=True):
+                kept[at[falls]] = found[falls]
+            moved = np.flatnonzero(stuck)[falls]
+            whole[moved], stuck[moved] = cut <= 0, False
+            if not stuck.any():
                 break
-        return whole, np.isin(np.arange(len(live)), waiting)
+        return whole, stuck
 
-    def _evaluate(self, points: Indices, x: Floats) -> tuple[Floats, Floats]:
-        """Return the objective, which is +∞ where a constraint is broken, and the loss's gradient."""
+    def _evaluate(self, points: Indices, x: Floats) -> _Iterates:
         values, gradients = self._loss.evaluate(self._spread(x))
-        values += Description.of(self._layout.pieces, x, self._working, points).value.sum(axis=1)
+        penalty = Description.of(self._layout.pieces, x, self._working, points)
+        values += penalty.value.sum(axis=1)
         if self._coupling is not None:
-            rows = describe_rows(self._layout.pieces, self._coupling, self._places, x, points)
+            rows = describe_rows(self._layout, self._coupling, x, points)
             values += np.where(rows.feasible.all(axis=1), rows.value.sum(axis=1), np.inf)
-        return np.where(np.isnan(values), np.inf, values), gradients[:, self._columns]
+        values[np.isnan(values)] = np.inf
+        return _Iterates(x, values, gradients[:, self._columns], penalty.left, penalty.right)
 
     def _spread(self, x: Floats) -> Floats:
         if x.shape[1] == self._width:

@@ -12,6 +12,8 @@ from pensolve_backends.problem import Duals, Problem, Solution
 LOWEST, HIGHEST = np.log(1e-30), np.log(1e30)
 # A ball is just filled when its measure is within this share of its radius.
 FULL = CONSTRAINT_TOLERANCE / 100
+# Two prices this close, with measures further apart, are the two sides of a jump.
+JUMP = 1e-11
 
 
 def meet_first_ball(problem: Problem, starts: Floats, solve: Callable[[Problem, Floats], Solution]) -> Solution:
@@ -20,10 +22,11 @@ def meet_first_ball(problem: Problem, starts: Floats, solve: Callable[[Problem, 
 
     ball = problem.balls[0]
     latest, coef = starts.copy(), np.full_like(starts, np.nan)
+    beyond, dearest_outside = coef.copy(), np.zeros(len(coef))
     duals = Duals(np.zeros((len(coef), problem.layout.rows)), np.full((len(coef), len(problem.balls)), np.inf))
 
     def overflow(log_prices: Floats, points: Indices) -> Floats:
-        """Return how far outside the ball each price's solution is. Keep the cheapest that is inside."""
+        """Return how far outside the ball each price's solution is. Keep the two nearest its edge."""
         prices = np.exp(log_prices)
         solution = solve(problem.at(points).priced(prices[:, None]), latest[points])
         assert solution.duals is not None
@@ -32,6 +35,8 @@ def meet_first_ball(problem: Problem, starts: Floats, solve: Callable[[Problem, 
         better = (outside <= FULL) & (prices < duals.balls[points, 0])
         coef[points[better]], duals.rows[points[better]] = solution.coef[better], solution.duals.rows[better]
         duals.balls[points[better]] = np.column_stack([prices, solution.duals.balls])[better]
+        closer = (outside > FULL) & (prices > dearest_outside[points])
+        beyond[points[closer]], dearest_outside[points[closer]] = solution.coef[closer], prices[closer]
         return outside
 
     # At the solution, the loss's gradient balances price × the measure's, and so do their products with b.
@@ -47,4 +52,9 @@ def meet_first_ball(problem: Problem, starts: Floats, solve: Callable[[Problem, 
     if (points := np.flatnonzero(~unbracketed & (outside != 0))).size:
         bracket = np.sort(ends[:, points], axis=0)
         elementwise.find_root(overflow, tuple(bracket), args=(points,), tolerances={"fatol": FULL, "xatol": 1e-15})
+    # Where the loss is straight, the solution jumps at one price, and everything between its two ends is optimal.
+    inner, outer = ball.measure(coef), ball.measure(beyond)
+    jumps = (dearest_outside > duals.balls[:, 0] * (1 - JUMP)) & (inner < ball.radius * (1 - JUMP))
+    shares = (ball.radius - inner)[jumps] / (outer - inner)[jumps]
+    coef[jumps] += shares[:, None] * (beyond - coef)[jumps]
     return Solution(coef, duals)

@@ -9,9 +9,11 @@ from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import GRADIENT_TOLERANCE, L1_TOLERANCE, ROUNDING
 from pensolve_backends.compiled import inlined, kernel
 from pensolve_backends.coordinate import Description, around, minimize
+from pensolve_backends.finish import anderson
 from pensolve_backends.finish.cholesky import add_multiple, dot
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Problem, Smooth
+from pensolve_backends.threads import checkpoint
 
 SWEEPS_PER_EXTRAPOLATION = 5
 # A limit for input on which descent stalls. The certificate then rejects the result.
@@ -51,7 +53,7 @@ class Sweeps:
         self._unpenalized = GRADIENT_TOLERANCE * problem.loss.null_gradient[working]
 
     def prepare(self, loss: Smooth, coef: Floats, columns: Indices, damping: float) -> None:
-        self._root = root = loss.root(coef, columns, damping)
+        root = loss.root(coef, columns, damping)
         matrix, centre, weight = root.matrix, root.centre, float(root.weights @ root.weights)
         if isinstance(matrix, np.ndarray):
             stored = len(matrix) * np.arange(len(columns) + 1), np.empty(0, np.uint32), matrix.ravel(order="F")
@@ -59,14 +61,9 @@ class Sweeps:
         else:
             stored = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
             squares = matrix.power(2).sum(axis=0)
-        along = root.weights @ matrix - centre * weight
+        along, self._height = root.weights @ matrix - centre * weight, len(root.weights)
         diagonal = squares - centre * (2 * along + centre * weight)
         self._columns = Columns(*stored, centre, along, weight, diagonal, self._working)
-
-    def curvature_times(self, steps: Floats) -> Floats:
-        root = self._root
-        changes = steps @ root.matrix.T - np.outer(steps @ root.centre, root.weights)
-        return np.asarray(changes @ root.matrix - np.outer(changes @ root.weights, root.centre))
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         strength = Description.of(self._pieces, x, self._working, points).strength
@@ -75,7 +72,7 @@ class Sweeps:
         return np.maximum(self._accuracy * tolerances, ROUNDING / 10)
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
-        solutions, spare = np.empty((len(points), x.shape[1])), np.empty(len(self._root.weights) + 2)
+        solutions, spare = np.empty((len(points), x.shape[1])), np.empty(self._height + 2)
         for at, point in enumerate(points):
             if at < len(x):
                 state = State(x[at].copy(), gradients[at].copy(), np.zeros_like(spare))
@@ -90,6 +87,7 @@ class Sweeps:
         """Sweep over everything once, then over what moved, with Anderson's extrapolation; repeat until still."""
         columns, pieces, x = self._columns, self._pieces, state.x
         for _ in range(MOST_ROUNDS):
+            checkpoint()
             before = x.copy()
             if _sweep(columns, pieces, point, np.arange(len(x)), state, allowed):
                 return
@@ -100,16 +98,8 @@ class Sweeps:
                     break
                 history.append(x[moving])
             else:
-                _leap(columns, pieces, point, moving, _extrapolate(np.array(history)), state, spare)
-
-
-def _extrapolate(history: Floats) -> Floats:
-    """Return the affine combination of iterates whose steps most nearly cancel."""
-    steps = np.diff(history, axis=0)
-    changes = steps[:-1] - steps[-1]
-    shares = np.linalg.lstsq(changes @ changes.T, -changes @ steps[-1])[0]
-    limit: Floats = history[-1] + shares @ (history[1:-1] - history[-1])
-    return limit
+                goal = anderson.limit(np.array(history[1:]), np.diff(history, axis=0))
+                _leap(columns, pieces, point, moving, goal, state, spare)
 
 
 @inlined

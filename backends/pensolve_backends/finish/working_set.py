@@ -14,7 +14,7 @@ from pensolve_backends.problem import Problem
 
 # A product with this many gradients costs little more than with one, since either waits for memory.
 BLOCK_POINTS = 12
-# The candidates added to the features in use: this many, or as many again if that is more.
+# The candidates added to the features in use: this many (or an eighth of all), or as many again if that is more.
 FEWEST_CANDIDATES = 128
 # A limit for input on which the solver fails. The certificate then rejects the result.
 MOST_SETBACKS = 60
@@ -84,7 +84,7 @@ def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float) ->
 def _choose(in_use: Mask, promise: Floats, setbacks: int) -> Indices:
     """Return the features in use and the most promising others; more of those after each block that failed outright."""
     used = int(in_use.sum())
-    count = used + int(max(FEWEST_CANDIDATES, used) * 1.2**setbacks)
+    count = used + int(max(min(FEWEST_CANDIDATES, len(promise) // 8), used) * 1.2**setbacks)
     if count >= len(promise):
         return np.arange(len(promise))
     return np.sort(np.argpartition(np.where(in_use, -np.inf, -promise), count)[:count])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from functools import cached_property, reduce
 from operator import iadd
 from typing import Any
@@ -51,10 +52,9 @@ class GeneralLoss:
         self.is_piecewise_quadratic = self._tabled is not None
         self.is_quadratic = self.has_kink = self._tabled is not None and not self._tabled.is_smooth
         self.largest_factored = np.inf if family is None else 0 if sparse else len(offset)
-        if self._tabled and sparse:  # a table's term has the design for its matrix, which must stay sparse
-            surveyed = None
-
         self._means = marginals.means[:-1] * (surveyed is not None)
+        if surveyed and self._tabled and sparse:  # the table's term holds the design, which must stay sparse
+            self._means, surveyed = self._means - surveyed.centre, replace(surveyed, centre=np.zeros(features))
         squares = marginals.variances[:-1] + (marginals.means[:-1] - self._means) ** 2
         scale = 1 / power_of_two(np.sqrt(squares))
         self.diagonal = self._per_coefficient(squares * scale**2)
@@ -96,14 +96,15 @@ class GeneralLoss:
             return np.zeros(len(coef)), np.zeros_like(coef)
 
         def of_part(likelihood: Likelihood, predictor: Predictor) -> Floats:
-            found = np.empty((len(coef), 1 + coef.shape[1]))
+            """Return the gradients, followed by a column of values."""
+            found = np.empty((len(coef), coef.shape[1] + 1))
             for points in blocks(len(coef), PREDICTOR_CELLS // predictor.offset.size):
-                found[points, 0], slopes = likelihood.evaluate(predictor(coef[points]))
-                found[points, 1:] = predictor.adjoint(slopes)
+                found[points, -1], slopes = likelihood.evaluate(predictor(coef[points]))
+                found[points, :-1] = predictor.adjoint(slopes)
             return found
 
         found = self._sum(of_part)
-        values, gradients = found[:, 0].copy(), found[:, 1:].copy()
+        values, gradients = found[:, -1].copy(), found[:, :-1].copy()
         if self._gauge:
             total = coef[:, -self._gauge :].sum(axis=1)
             values += total**2 / 2

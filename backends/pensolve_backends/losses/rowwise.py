@@ -1,6 +1,7 @@
 """Likelihoods and other losses that are a weighted sum of one function of each row's η."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ class Family(Protocol):
     """One row's loss, as a function of η given y. Arrays of η may have more axes in front."""
 
     def evaluate(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        """Return the loss less a perfect fit's, which is half the deviance, and its derivative."""
+        """Return the loss and its derivative."""
 
     def curvature(self, y: Floats, eta: Floats) -> Floats: ...
 
@@ -26,7 +27,7 @@ class Family(Protocol):
         """Return the best constant, or one near it."""
 
     def expression(self, y: Floats, eta: Any) -> Any:
-        """Return the first result of `evaluate` in CVXPY."""
+        """Return the loss in CVXPY."""
 
 
 class Logistic:
@@ -35,7 +36,12 @@ class Logistic:
     def evaluate(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         # Both are written from the nearer end, so that a confident, correct row keeps its digits.
         small, miss = np.exp(-np.abs(eta)), ~np.signbit(eta) - y
-        return np.log1p(small) + miss * eta - self.perfect(y), miss - np.copysign(small / (1 + small), eta)
+        total = 1 + small
+        small /= total
+        losses = np.log(total, out=total)
+        losses += miss * eta
+        miss -= np.copysign(small, eta, out=small)
+        return losses, miss
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         small = np.exp(-np.abs(eta))
@@ -50,7 +56,7 @@ class Logistic:
     def expression(self, y: Floats, eta: Any) -> Any:
         import cvxpy as cp
 
-        return cp.logistic(eta) - cp.multiply(y, eta) - self.perfect(y)
+        return cp.logistic(eta) - cp.multiply(y, eta)
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,10 @@ class Tweedie:
     power: float
 
     def evaluate(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        if self.power == 1:  # the general form, less its multiplications by 1
+            return (mean := np.exp(eta)) - y * eta, mean - y
         (rising, up), (falling, down) = self._part(2 - self.power, eta), self._part(1 - self.power, eta)
-        return rising - y * falling - self.perfect(y), up - y * down
+        return rising - y * falling, up - y * down
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         up, down = 2 - self.power, 1 - self.power
@@ -88,19 +96,18 @@ class Tweedie:
             np.exp(rate * level) / rate * cp.exp(rate * (eta - level)) if rate else eta
             for rate in (2 - self.power, 1 - self.power)
         )
-        return up - cp.multiply(y, down) - self.perfect(y)
+        return up - cp.multiply(y, down)
 
     @staticmethod
     def _part(rate: float, eta: Floats) -> tuple[Floats, Floats | float]:
         """Return G and its derivative."""
         if rate == 0:
             return eta, 1.0
-        growth = np.exp(eta if rate == 1 else rate * eta)
-        return growth if rate == 1 else growth / rate, growth
+        return (growth := np.exp(rate * eta)) / rate, growth
 
 
 class LogScore:
-    """−log η, where η mixes densities that were divided by e^y. A row's largest is then 1, so none underflows."""
+    """−log η, where η mixes densities that were divided by their row's largest, so that none underflows."""
 
     def evaluate(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         return -np.log(np.maximum(eta, 0)), -1 / eta
@@ -109,7 +116,7 @@ class LogScore:
         return 1 / eta**2
 
     def perfect(self, y: Floats) -> Floats:
-        return -y
+        return np.zeros_like(y)
 
     def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
         return 1.0
@@ -173,22 +180,28 @@ class Tabled:
 
 @dataclass(frozen=True)
 class RowWise:
-    """Implements `Likelihood`. The rows' `shares` of the weight sum to 1."""
+    """Implements `Likelihood`. The rows' `shares` of the weight sum to 1, and `constant` is added to the loss."""
 
     family: Family
     y: Floats
     shares: Floats
+    constant: float = 0.0
     outputs = 1
+
+    @cached_property
+    def _perfect_rows(self) -> Floats:
+        return self.family.perfect(self.y)
 
     @property
     def perfect(self) -> float:
-        return float(self.shares @ self.family.perfect(self.y))
+        return float(self.shares @ self._perfect_rows) + self.constant
 
     def take(self, rows: slice) -> Self:
         return replace(self, y=self.y[rows], shares=self.shares[rows])
 
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
         losses, slopes = self.family.evaluate(self.y, eta)
+        losses -= self._perfect_rows
         slopes *= self.shares
         return losses[:, 0] @ self.shares, slopes
 
@@ -212,7 +225,12 @@ class RowWise:
         step = -np.sign(total) * (np.ptp(self.y - offset) or 1)
         while slope(guess + step)[0] * total > 0:
             step *= 2
-        return np.array([brentq(lambda constant: slope(constant)[0], guess, guess + step, xtol=1e-12 * abs(step))])
+        best = brentq(lambda constant: slope(constant)[0], guess, guess + step, xtol=1e-12 * abs(step))
+        if isinstance(self.family, Tabled) and not self.family.is_smooth:  # the best is exactly on some row's kink
+            level, sign = self.family.line(self.y)
+            kinks = (level - self.family.table.knots.T) * sign - offset
+            best = kinks.flat[np.argmin(np.abs(kinks - best))]
+        return np.array([best])
 
     def expression(self, eta: Any) -> tuple[Any, list[Any]]:
-        return self.shares @ self.family.expression(self.y, eta[:, 0]), []
+        return self.shares @ self.family.expression(self.y, eta[:, 0]) - self.shares @ self._perfect_rows, []
