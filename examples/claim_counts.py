@@ -26,7 +26,7 @@ levels band = "<25", "25-34", "35-44", "45-54", "55-64", "65+"
 """
 free = pensolve.fit(SPEC, policies)
 # The intercept can stand in for a shift of all the bands, so one band is fixed as the reference.
-model = pensolve.fit(SPEC + 'constraint: decreasing on band and "band=<25" == 0', policies)
+model = pensolve.fit(SPEC + "constraint: decreasing on band", policies)
 print(model.summary())
 
 one_rural_year = {"band": list(TRUE_RATES), "urban": [0] * len(TRUE_RATES), "exposure": [1.0] * len(TRUE_RATES)}

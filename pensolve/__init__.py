@@ -48,6 +48,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sklearn":
+        return import_module("pensolve.sklearn")
     if name not in __all__:
         raise AttributeError(f"module 'pensolve' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"pensolve.{_HOMES.get(name, 'api')}"), name)

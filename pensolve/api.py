@@ -16,6 +16,7 @@ from pensolve.resampling.result import Stability
 from pensolve.resampling.study import study_stability
 from pensolve.results.coef_path import CoefPath
 from pensolve.results.model import Model
+from pensolve.tuning.choice import fit_model
 from pensolve_backends.problem import Problem
 from pensolve_backends.threads import threads
 
@@ -39,7 +40,7 @@ def fit(
     """Fit one certified model. Hyperparameters without a single value are tuned."""
     with threads(n_jobs):
         inputs = Inputs(data, y, weights, offset, folds)
-        return Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress).fit()
+        return fit_model(Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress))
 
 
 def path(

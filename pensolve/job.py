@@ -1,7 +1,7 @@
 """One call's spec, data and options, bound together."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from pensolve.binding.hyperparameters import Hyperparameters, resolve_hyperparam
 from pensolve.binding.terms import Binding
 from pensolve.data.dataset import Dataset, load_dataset
 from pensolve.data.roles import Inputs
-from pensolve.errors import DataError, SpecError
+from pensolve.errors import SpecError
 from pensolve.fitting.backends import requested_backend
 from pensolve.fitting.fitted import Method
 from pensolve.fitting.fitter import Fitter
@@ -21,20 +21,11 @@ from pensolve.fitting.samples import Samples
 from pensolve.language.arithmetic import Values
 from pensolve.language.columns import Selector
 from pensolve.language.names import english, greek
-from pensolve.language.spec import BackendName, Spec
+from pensolve.language.spec import Spec
 from pensolve.language.statements import SpecLike, parse
 from pensolve.results.assembly import Assembler
 from pensolve.results.coef_path import CoefPath
-from pensolve.results.cross_validation import CrossValidation
-from pensolve.results.model import Model
-from pensolve.tuning.criteria import Criterion
-from pensolve.tuning.evidence import Evidence
-from pensolve.tuning.folds import Folds, assign_folds
 from pensolve.tuning.grid import Axis
-from pensolve.tuning.holdout import Holdout
-from pensolve.tuning.leave_one_out import LeaveOneOut
-from pensolve.tuning.search import Search
-from pensolve.tuning.stack import report_on_stack
 
 
 def read_spec(
@@ -103,78 +94,7 @@ class Job:
         sample = self.all_rows()
         values = self.path_values(sample)
         fitted = self.method.fit(sample, {**values, name: np.atleast_1d(values[name])})
-        return self._assembler(sample).path(fitted, name, complete=True)
+        return self.assembler(sample).path(fitted, name, complete=True)
 
-    def fit(self) -> Model:
-        model = self._tuned() if self.names.varying else self._assembler(self.all_rows())(self.names.fixed)
-        return self._with_stack_report(model) if self.binding.weights_sum_to_one else model
-
-    def _assembler(self, sample: Sample) -> Assembler:
+    def assembler(self, sample: Sample) -> Assembler:
         return Assembler(self.dataset, self.fitter, self.method, sample, self.n_jobs)
-
-    def _holdout(self, folds: Folds) -> tuple[Samples, Holdout]:
-        whole = folds.training is None and not folds.notes
-        samples = Samples(self.dataset, self.binding, folds.held_out if whole else ())
-        return samples, Holdout(self.method, self.binding, samples, folds, self.progress)
-
-    def _check_metric(self) -> None:
-        spec, metric = self.binding.spec, self.binding.metric
-        own = self.binding.loss_names.intersection(self.names.varying)
-        if own and metric not in ("mse", "mae", "auc", "error_rate"):
-            message = f"{metric} changes its meaning with {greek(min(own))}, so it cannot compare the candidates"
-            raise SpecError(message, spec.loss.span, "Add a metric that does not, as in 'tune: cv(metric=mae)'.")
-        if self.dataset.response.codes is None and (
-            metric in ("auc", "error_rate") or (self.dataset.logs is not None and metric in ("mse", "mae"))
-        ):
-            raise SpecError(f"{metric} needs a response of classes", spec.tune.span)
-
-    def _tuned(self) -> Model:
-        tune, dataset, folds = self.binding.spec.tune, self.dataset, None
-        self._check_metric()
-        evidence: Evidence
-        if tune.word.name in ("aic", "bic"):
-            sample = self.all_rows()
-            evidence = Criterion(self.fitter, sample)
-        else:
-            samples, evidence = self._holdout(folds := assign_folds(tune, dataset))
-            sample = samples.whole
-            if tune.word.name == "loo" and len(folds.held_out) == len(dataset.weights):
-                evidence = LeaveOneOut(self.fitter, samples, evidence)
-        tuned, rule = Search(self.fitter, sample, evidence).run(), tune.option("rule") or "min"
-        cv = CrossValidation(
-            name=self.names.varying[0],
-            scheme=tune.word.name,
-            metric=self.binding.metric,
-            rule=rule,
-            curves=tuned.curves,
-            best=tuned.best,
-            lambda_min=tuned.lowest,
-            lambda_1se=tuned.simplest,
-        )
-        if folds:
-            labels = dataset.per_given_row(folds.labels(len(dataset.weights)), -1)
-            cv = replace(cv, folds=labels, predictions=dataset.per_given_row(tuned.predictions(cv.chosen), np.nan))
-        fitted, point = self.method.fit(sample, {**tuned.setting, cv.name: cv.lambdas}), cv.position(cv.chosen)
-        notes = list(folds.notes if folds else ())
-        if tuned.at_end:
-            notes.append(f"The best {greek(cv.name)} is at an end of the values tried, so a better one may lie beyond.")
-        if rule == "1se" and not fitted.coef[point].any():
-            notes.append("The 1se rule chose the empty model: no feature improves on it by one standard error.")
-        assembler = self._assembler(sample)
-        return replace(
-            assembler.model(fitted, point, notes), cv=cv, path=assembler.path(fitted, cv.name, complete=False)
-        )
-
-    def _with_stack_report(self, model: Model) -> Model:
-        try:
-            folds = assign_folds(self.binding.spec.tune, self.dataset)
-        except DataError:
-            return model  # there are too few rows to hold any out
-        holdout = replace(self, fitter=replace(self.fitter, request=BackendName()), progress=False)._holdout(folds)[1]
-        if model.cv and len(model.cv.scores) == len(holdout.weights):
-            scores = model.cv.scores[:, model.cv.position(model.cv.chosen)]
-        else:
-            scores = holdout.score([model.params])[0].scores[:, 0]
-        return replace(
-            model, stack=report_on_stack(holdout, self.binding.metric, model.feature_names, model.params, scores)
-        )

@@ -28,3 +28,7 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Sequence[str], most: int = 8) -> str:
     shown = ", ".join(map(printable, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def indented(lines: list[str]) -> list[str]:
+    return [f"  {line}" for line in lines]

@@ -29,7 +29,9 @@ class GeneralDraw(Draw):
 
     @property
     def data(self):
-        plain = Draw(self.X if self.event is None else np.column_stack([self.X, self.event]), self.y, None, 0, self.sparse)
+        plain = Draw(
+            self.X if self.event is None else np.column_stack([self.X, self.event]), self.y, None, 0, self.sparse
+        )
         return plain.data
 
     def value(self, coef, intercept):

@@ -46,7 +46,9 @@ def _escape(problem: Problem, point: Indices, coef: Floats) -> Floats | None:
         curvatures, basis = np.linalg.eigh(loss.hessian(loss.start, free))
         real = curvatures > COLLINEAR
         whitened = basis[:, real] / np.sqrt(curvatures[real])
-        ratios, turned = np.linalg.eigh(whitened.T @ loss.hessian(coef, free) @ whitened)
+        if not np.isfinite(hessian := loss.hessian(coef, free)).all():
+            return None
+        ratios, turned = np.linalg.eigh(whitened.T @ hessian @ whitened)
         flat = turned[:, ratios < FLATTENED]
         if not flat.size:
             return None

@@ -91,7 +91,7 @@ def attempt(problem: Problem, backend: Backend) -> Certified:
     solution = backend.solve(problem)
     coef = np.ascontiguousarray(solution.coef, dtype=float).reshape(problem.points, problem.size)
     if solution.duals is None:
-        duals = Duals(np.zeros((problem.points, problem.layout.rows)), np.zeros((problem.points, len(problem.balls))))
+        duals = Duals.zeros(problem)
         unjudged = Verdict(*np.full((3, problem.points), np.inf))
         result = Certified(coef.copy(), duals, unjudged, np.zeros(problem.points, np.int64))
         result.coef[:, problem.loss.diagonal == 0] *= 0  # any value is as good to a solver, but users expect 0

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
+import numpy as np
+
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.data.design import Root
 from pensolve_backends.layout import Layout, lay_out
-from pensolve_backends.terms import Ball, Coupled, Piecewise, Separable, Term
+from pensolve_backends.terms import Ball, Coupled, Piecewise, Separable, Term, touched
 from pensolve_backends.units import Units
 
 
@@ -141,12 +143,19 @@ class Problem:
     def user_coef(self, coef: Floats) -> Floats:
         """Return coefficients in the user's units, points × features × outputs."""
         features, outputs = self.loss.shape
-        return (coef * self.loss.units.coef).reshape(len(coef), -1, outputs)[:, :features]
+        user = (coef * self.loss.units.coef).reshape(len(coef), -1, outputs)[:, :features]
+        if outputs > 1:  # the loss cannot tell a common shift across outputs, so a free feature's sum to 0
+            free = ~touched(self.terms, self.size)[: features * outputs : outputs]
+            user[:, free] -= user[:, free].mean(axis=2, keepdims=True)
+        return user
 
     def solver_coef(self, coef: Floats, intercept: Floats) -> Floats:
         """Undo `user_coef` and `user_intercept`."""
         flat, units = coef.reshape(len(coef), -1), self.loss.units
         return self.loss.with_intercepts(flat / units.coef[: flat.shape[1]], intercept / units.predictor)
+
+    def user_objective(self, objective: Floats) -> Floats:
+        return objective * self.loss.units.objective + self.loss.units.perfect_loss
 
     def user_intercept(self, coef: Floats) -> Floats:
         """Return the intercepts in the user's units, points × outputs."""
@@ -159,6 +168,10 @@ class Duals:
 
     rows: Floats
     balls: Floats
+
+    @staticmethod
+    def zeros(problem: Problem) -> "Duals":
+        return Duals(np.zeros((problem.points, problem.layout.rows)), np.zeros((problem.points, len(problem.balls))))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ NEAR_LIMIT = 1e-3
 FROZEN = 1e-8
 # Fits closer than this, on a response of size 1, differ only by the solver's last digits.
 STILL = 1e-10
+# Newton's method leaves gradients a little off, and the grid's first model must be empty all the same.
+NEWTON_ERROR = 1e-10
 PROBES_PER_DECADE = 4
 DECADES_PER_EXTENSION, MOST_EXTENSIONS = 4, 3
 
@@ -78,6 +80,7 @@ def _freezing_strength(ends: Problem, growth: list[Piecewise], solve: Solve) -> 
     pulls = np.concatenate([-gradient - fixed.right[0], gradient + fixed.left[0]])
     resistance = np.concatenate([added.right[0], -added.left[0]])
     pulled = np.tile(penalized, 2) & (pulls > ROUNDING * (1 + np.abs(limit).sum()))
+    pulls += 0 if ends.loss.is_quadratic else NEWTON_ERROR
     return float(np.max(pulls[pulled] / np.abs(np.maximum(resistance[pulled], 0)), initial=0))
 
 

@@ -4,7 +4,7 @@ A term acts on the flat coefficient vector b (features × outputs, row by row) a
 path point. Its `source` is a tag that means something only to whoever made the term.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -192,3 +192,11 @@ def _among(own: Indices, ascending: Indices) -> tuple[Mask, Indices]:
 
 Piecewise = Separable | Coupled
 Term = Separable | Coupled | Ball
+
+
+def touched(terms: Iterable[Term], size: int) -> Mask:
+    """Return which coefficients some term reads."""
+    found = np.zeros(size, np.bool_)
+    for term in terms:
+        found[term.matrix.indices if isinstance(term, Coupled) else term.columns] = True
+    return found

@@ -4,11 +4,13 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.arguments import PerFeature, Real
-from pensolve.language.arithmetic import hyperparameters_in
+from pensolve.language.arithmetic import evaluate, hyperparameters_in
 from pensolve.language.calls import Use
 from pensolve.language.candidates import MOST_CANDIDATES, distinct_candidates
 from pensolve.language.names import english, greek
@@ -17,8 +19,16 @@ from pensolve.language.vocabulary import RELAX
 from pensolve_backends.arrays import Floats
 from pensolve_grammar import syntax
 
-# Each name's uses: the argument that it stands in (None in a relation), and the name as written there.
-Uses = dict[str, list[tuple[Real | None, syntax.Name]]]
+
+class Mention(NamedTuple):
+    """One use of a name: the argument that it stands in (None in a relation), and that whole expression."""
+
+    argument: Real | None
+    name: syntax.Name
+    expression: syntax.Node
+
+
+Uses = dict[str, list[Mention]]
 
 
 @dataclass(frozen=True)
@@ -42,22 +52,29 @@ class Hyperparameters:
         return sorted(names, key=lambda name: (not self.is_open_ended(name), name != "lambda", self.only_relaxes(name)))
 
     def is_open_ended(self, name: str) -> bool:
-        return self.sets_strength(name) or self.simplest_is_smallest(name)
+        """Whether a name sets how simple the model is."""
+        return all(use and (use.strength or use.radius or use.count or use.spread) for use, *_ in self.uses[name])
 
     def simplest_is_smallest(self, name: str) -> bool:
-        return all(argument and (argument.radius or argument.count) for argument, _ in self.uses[name])
+        """Whether the model gets simpler as a name falls, as it does for a radius t, or for C in lasso(1/C)."""
+        argument, _, expression = self.uses[name][0]
+        if not (argument and self.is_open_ended(name)):
+            return False
+        ends = self.candidates.get(name, np.array([2.0, 1.0]))[[-1, 0]]
+        low, high = evaluate(expression, dict.fromkeys(self.uses, 1.0) | self.fixed | {name: ends})
+        return bool(low < high) != argument.strength
 
     def only_relaxes(self, name: str) -> bool:
-        return all(argument is RELAX.arguments[0] for argument, _ in self.uses[name])
+        return all(argument is RELAX.arguments[0] for argument, *_ in self.uses[name])
 
     def only_penalizes(self, name: str) -> bool:
         return name not in self.beyond_penalties
 
     def sets_strength(self, name: str) -> bool:
-        return all(argument and (argument.strength or argument.radius) for argument, _ in self.uses[name])
+        return all(argument and (argument.strength or argument.radius) for argument, *_ in self.uses[name])
 
     def is_radius(self, name: str) -> bool:
-        return all(argument and argument.radius for argument, _ in self.uses[name])
+        return all(argument and argument.radius for argument, *_ in self.uses[name])
 
     def settings(self) -> list[dict[str, float]]:
         """Return every combination of values for the names other than the first that varies."""
@@ -80,7 +97,7 @@ def resolve_hyperparameters(spec: Spec, passed: Mapping[str, Any]) -> Hyperparam
             advice = f"Write it as {{feature: number}}, or pass a dict or an array as {node.text}= from Python."
             raise SpecError(f"{node.text!r} needs a number for each feature", node.span, advice)
 
-    for name, ((argument, _), *_) in uses.items():
+    for name, ((argument, *_), *_) in uses.items():
         if name not in given and argument and argument.candidates:
             given[name] = argument.candidates
     values = {name: distinct_candidates(given[name], greek(name)) for name in uses if name in given}
@@ -90,14 +107,14 @@ def resolve_hyperparameters(spec: Spec, passed: Mapping[str, Any]) -> Hyperparam
     found = Hyperparameters(
         {name: float(numbers[0]) for name, numbers in values.items() if len(numbers) == 1},
         {name: numbers for name, numbers in values.items() if len(numbers) > 1},
-        next((name for name in unset if any(use and (use.strength or use.radius) for use, _ in uses[name])), None),
+        next((name for name in unset if any(use and (use.strength or use.radius) for use, *_ in uses[name])), None),
         {name: passed[name] for name in tables},
         uses,
         {name for part in (spec.loss, *spec.constraint) for name in _names_in(part)},
     )
     for name in unset:
         if name != found.unset or not found.sets_strength(name):
-            node = uses[name][0][1]
+            node = uses[name][0].name
             advice = f"Write '{node.text} = 0.5' or '{node.text} = [0.1, 1]'. Only one strength can be left unset."
             raise SpecError(f"{node.text!r} needs a value or candidates", node.span, advice)
     return found
@@ -113,7 +130,7 @@ def _find_uses(spec: Spec, given: Mapping[str, Any]) -> tuple[Uses, dict[str, sy
                 tables[english(node.text)] = node
                 continue
             for name, written in hyperparameters_in(node).items():
-                uses.setdefault(name, []).append((argument, written))
+                uses.setdefault(name, []).append(Mention(argument, written, node))
     for relation in spec.relations:
         sums = (node for node in syntax.walk(relation) if isinstance(node, syntax.Call) and is_sum(node))
         columns = {id(node) for call in sums for node in syntax.walk(call)}
@@ -121,7 +138,7 @@ def _find_uses(spec: Spec, given: Mapping[str, Any]) -> tuple[Uses, dict[str, sy
             if isinstance(node, syntax.Name) and id(node) not in columns:
                 name = english(node.text)
                 if name in given or name in uses:
-                    uses.setdefault(name, []).append((None, node))
+                    uses.setdefault(name, []).append(Mention(None, node, relation))
     return uses, tables
 
 

@@ -18,7 +18,7 @@ from pensolve.language.columns import Selector
 from pensolve.language.scope import Scope
 from pensolve.language.spec import NOWHERE, Spec
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.terms import Coupled, Term
+from pensolve_backends.terms import Coupled, Term, touched
 from pensolve_grammar import syntax
 
 
@@ -80,7 +80,7 @@ class Binding:
         return any(relation.reshapes(values) for relation in self.relations) or any(
             (isinstance(argument, PerFeature) or name in self.loss_names) and np.ndim(value)
             for name, value in values.items()
-            for argument, _ in self.names.uses[name]
+            for argument, *_ in self.names.uses[name]
         )
 
     def lower(self, values: Values, scales: Floats, total_weight: float, *, penalized: bool = True) -> list[Term]:
@@ -98,18 +98,19 @@ class Binding:
         return terms
 
     def reference_levels(self, terms: list[Term]) -> Indices:
-        """Return the first level of each categorical that no term touches: beside an intercept, it is fixed at 0."""
+        """Return the first level of each categorical whose common level no term can see. It is fixed at 0."""
         shifts_freely = self.intercept or self.spec.family.domain == "times"  # Cox's baseline is an intercept
         if not (shifts_freely and self.encoding and self.encoding.categoricals):
             return np.empty(0, np.int64)
-        touched = np.zeros(self.selector.size, np.bool_)
-        for term in terms:
-            touched[term.matrix.indices if isinstance(term, Coupled) else term.columns] = True
-        firsts = [
-            self.encoding.starts[column] + np.argmax(categorical.shares > 0)
-            for column, categorical in self.encoding.categoricals.items()
-            if not touched[self.encoding.features_of(column)].any()
-        ]
+        rows = [term.matrix for term in terms if isinstance(term, Coupled)]
+        read = touched((term for term in terms if not isinstance(term, Coupled)), self.selector.size)
+        firsts = []
+        for column, categorical in self.encoding.categoricals.items():
+            levels = self.encoding.features_of(column)
+            if not (
+                read[levels].any() or any(matrix[:, levels.start : levels.stop].sum(axis=1).any() for matrix in rows)
+            ):
+                firsts.append(levels.start + np.argmax(categorical.shares > 0))
         return np.array(firsts, np.int64)
 
     def _argument(self, use: Use, columns: Indices | None, argument: Argument, values: Values, points: int) -> Any:

@@ -17,6 +17,7 @@ from pensolve_backends.arrays import Floats, Indices, Matrix
 
 # Class probabilities that were rounded for printing still sum to 1 within this much each.
 ROUNDING = 0.01
+VANISHING = 1e-290
 
 
 def find_candidates(spec: Spec, columns: list[str], response: Response) -> Candidates:
@@ -53,7 +54,7 @@ def log_densities(
     low, high = (-np.inf, 0) if candidates.log else (0, 1)
     for row, at in np.argwhere((values < low) | (values > (high + 1e-9 if classes else np.inf))):
         noun = f"{'log ' * candidates.log}{'probability' if classes else 'density'}"
-        advice = "If the columns hold logs, write log_score(log=yes)." * (values[row, at] < 0)
+        advice = "If the columns hold logs, write log_score(log=yes)." * bool(values[row, at] < 0)
         raise table.fault(f"{values[row, at]:g} cannot be a {noun}", advice, columns[at], row, values[row, at])
     with np.errstate(divide="ignore"):
         logs = values if candidates.log else np.log(values)
@@ -86,5 +87,10 @@ def observed_densities(logs: Floats, table: Table, response: Response) -> tuple[
 
 def mixture(logs: Floats, weights: Floats) -> Floats:
     """Mix log densities under each row of weights, giving logs of points × rows × classes."""
+    largest = np.nan_to_num(logs.max(axis=1), nan=np.nan, neginf=0)
+    mixed = np.tensordot(weights, np.exp(logs - largest[:, None]), axes=(1, 1))
     with np.errstate(divide="ignore"):
-        return np.array([logsumexp(logs[:, mix > 0] + np.log(mix[mix > 0, None]), axis=1) for mix in weights])
+        mixed_logs: Floats = np.log(mixed) + largest
+        for point in np.flatnonzero(np.any(mixed < VANISHING, axis=(1, 2))):  # the best candidate has no weight
+            mixed_logs[point] = logsumexp(logs + np.log(weights[point, :, None]), axis=1)
+    return mixed_logs

@@ -27,6 +27,9 @@ class Inputs:
     weights: Any = None
     offset: Any = None
     folds: Any = None
+    by: Any = None
+    time: Any = None
+    event: Any = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def assign_roles(spec: Spec, table: Table, inputs: Inputs) -> Roles:
     parts, free = {}, np.ones(len(table.names), np.bool_)
     free[:1] = [name not in UNNAMED for name in table.names[:1]]
     for part, label in written.items():
-        passed = getattr(inputs, part, None)
+        passed = getattr(inputs, part)
         if role := _find_role(table, part, passed, label, optional=spec.family.domain == "densities"):
             parts[part] = role
             free[_columns_taken(table, role, passed, label)] = False

@@ -29,11 +29,13 @@ def infeasible(sources: list[Hashable], values: Values, point: int) -> SolveErro
     return SolveError("\n".join([f"the problem is infeasible{where(values, point)}: {subject}", *shown]))
 
 
-def not_certified(failure: NotCertified, values: Values, backend: str) -> SolveError:
+def not_certified(failure: NotCertified, values: Values, backends: list[str]) -> SolveError:
     worst = max(failure.conditions, failure.excess)
     finding = f"missed the tolerance by a factor of {worst:.3g}" if np.isfinite(worst) else "was not usable"
+    earlier = f", and {' and '.join(backends[:-1])} failed before it" * (len(backends) > 1)
     return SolveError(
-        f"no solution could be certified{where(values, failure.point)}: the answer from {backend} {finding}.\n"
+        f"no solution could be certified{where(values, failure.point)}: the answer from {backends[-1]} {finding}"
+        f"{earlier}.\n"
         "The usual causes are unpenalized features that are nearly collinear, and constraints that can only just be "
         "met. Drop such a feature, add a small ridge penalty, or loosen the constraint."
     )

@@ -13,6 +13,7 @@ from pensolve.language.arithmetic import Values, points_of, values_at
 from pensolve.language.spec import BackendName
 from pensolve.results.model import Certificate
 from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.certificate import certify
 from pensolve_backends.pipeline import Certified, Infeasible, NotCertified, Unbounded, solve_certified
 from pensolve_backends.problem import Duals, Problem, Smooth
 from pensolve_backends.terms import Term
@@ -50,22 +51,29 @@ class Fitter:
 
     def solve(self, problem: Problem, values: Values, *, trial: bool, features: Indices | None = None) -> Fitted:
         """`features` are the problem's, if it has only some."""
-        backends, units = choose_backends(self.request, problem), problem.loss.units
+        backends = choose_backends(self.request, problem)
         try:
             solved = solve_certified(problem, backends, must_exist=not trial)
         except Infeasible as failure:
             raise failures.infeasible(failure.sources, values, failure.point) from None
         except NotCertified as failure:
-            raise failures.not_certified(failure, values, backends[-1].name) from None
+            raise failures.not_certified(failure, values, [backend.name for backend in backends]) from None
         except Unbounded as failure:
             names, (count, outputs) = self.binding.selector.names.names, problem.loss.shape
             growth = np.abs(failure.direction[: count * outputs]).reshape(count, outputs).max(axis=1)
             names = names if features is None else [names[at] for at in features.tolist()]
             raise failures.no_finite_solution(growth, names, values, failure.point) from None
         coef, intercept = problem.user_coef(solved.coef), problem.user_intercept(solved.coef)
-        objective = solved.verdict.objective * units.objective + units.perfect_loss
+        objective = problem.user_objective(solved.verdict.objective)
         names = [backends[position].name for position in solved.solver.tolist()]
         return Fitted(values, coef, intercept, objective, names, _Solved(problem, solved))
+
+
+def user_objective(problem: Problem, coef: Floats, intercept: Floats) -> Floats:
+    """Return the objective at coefficients that need not be optimal, all in the user's units."""
+    return problem.user_objective(
+        certify(problem, problem.solver_coef(coef, intercept), Duals.zeros(problem)).objective
+    )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pensolve.fitting.failures import NoFiniteSolution
 from pensolve.fitting.fitted import Details, Fitted
-from pensolve.fitting.fitter import Fitter
+from pensolve.fitting.fitter import Fitter, user_objective
 from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import Values, points_of, values_at
 from pensolve.results.model import Certificate
@@ -50,8 +50,12 @@ class Relaxed:
             share, details[point] = shares[point], (source[point], refit.details)
             coef[point, kept] = share * coef[point, kept] + (1 - share) * refit.coef[0]
             intercept[point] = share * intercept[point] + (1 - share) * refit.intercept[0]
-        backends = [penalized.backends[at] for at in source]
-        return Fitted(values, coef, intercept, penalized.objective[source], backends, _Both(penalized.details, details))
+        backends, objective = [penalized.backends[at] for at in source], penalized.objective[source]
+        fitted = Fitted(values, coef, intercept, objective, backends, _Both(penalized.details, details))
+        for point in np.flatnonzero(fitted.exists & (shares < 1) & (not trial)):
+            problem = self.fitter.problem(sample, values_at(own, source[point]))
+            objective[point] = user_objective(problem, coef[[point]], intercept[[point]])[0]
+        return fitted
 
     def _refit(self, sample: Sample, values: Values, kept: Indices) -> Fitted | None:
         if len(kept) + self.fitter.binding.intercept > np.count_nonzero(sample.weights):

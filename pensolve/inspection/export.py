@@ -47,5 +47,5 @@ def export_osqp(problem: Problem) -> OsqpProblem:
 def export_cvxpy(problem: Problem) -> Any:
     compiled, variable, _ = compile_path(problem)
     compiled.coefficients = lambda: _way_back(problem, variable.value)
-    compiled.user_objective = lambda: compiled.value * problem.loss.units.objective + problem.loss.units.perfect_loss
+    compiled.user_objective = lambda: problem.user_objective(compiled.value)
     return compiled

@@ -16,7 +16,8 @@ class Real:
     """Arithmetic on numbers and hyperparameters; required unless it has a default.
 
     A name left unset in a `strength` or `radius` gets the automatic grid; elsewhere, it gets the `candidates` if
-    there are any. The ends are excluded if `strict`. A `count` is a whole number.
+    there are any. The ends are excluded if `strict`. A `count` is a whole number. Like a radius and a count,
+    a `spread` gives a simpler model the smaller it is.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Real:
     strength: bool = False
     radius: bool = False
     count: bool = False
+    spread: bool = False
     candidates: tuple[float, ...] = ()
 
     @property

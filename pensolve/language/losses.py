@@ -10,7 +10,6 @@ from pensolve.data.response import Response
 from pensolve.language.arguments import Choice, Column, Level, Real, Switch
 from pensolve.language.word import Word, by_name
 from pensolve_backends.arrays import Floats
-from pensolve_backends.losses.cox import Cox
 from pensolve_backends.losses.likelihood import Likelihood
 from pensolve_backends.losses.multinomial import Multinomial
 from pensolve_backends.losses.rowwise import Family, Logistic, LogScore, RowWise, Tabled, Tweedie
@@ -46,6 +45,8 @@ def _log_score(response: Response, weights: Floats, log: bool) -> Likelihood:
 
 
 def _cox(response: Response, weights: Floats, event: object, ties: str) -> Likelihood:
+    from pensolve_backends.losses.cox import Cox  # it has a kernel, which parsing and predicting should not load
+
     assert response.event is not None
     return Cox(response.values, response.event, weights, efron=ties == "efron")
 

@@ -1,6 +1,7 @@
 """A spec, as it stands before any data."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from pensolve.language.calls import Use
 from pensolve.language.losses import LOSSES, Loss
@@ -61,6 +62,11 @@ class Spec:
 
     def __repr__(self) -> str:
         return f"pensolve.parse({self.text!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from pensolve.language.statements import parse_text
+
+        return parse_text, (self.text, None)
 
     @property
     def family(self) -> Loss:

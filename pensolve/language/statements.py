@@ -30,9 +30,9 @@ def parse(spec: SpecLike) -> Spec:
             f"a spec is text or a file's path, not {type(spec).__name__}", advice="It is the first argument."
         )
     if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
-        return _parse_text(spec, None)
+        return parse_text(spec, None)
     try:
-        return _parse_text(Path(spec).read_text(encoding="utf-8"), os.fspath(spec))
+        return parse_text(Path(spec).read_text(encoding="utf-8"), os.fspath(spec))
     except OSError as error:
         raise SpecError(f"cannot read the spec {os.fspath(spec)}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -40,7 +40,7 @@ def parse(spec: SpecLike) -> Spec:
 
 
 @lru_cache(maxsize=64)
-def _parse_text(text: str, file: str | None) -> Spec:
+def parse_text(text: str, file: str | None) -> Spec:
     try:
         statements = pensolve_grammar.parse(text, file)
     except pensolve_grammar.SyntaxFault as fault:

@@ -62,13 +62,13 @@ PRIORS = by_name(
     Word(
         "normal",
         "{noise}²/(2·Σw·{sd}²)·Σbⱼ²",
-        (Real("sd", strict=True), NOISE),
+        (Real("sd", strict=True, spread=True), NOISE),
         lambda scope, sd, noise: _elastic_net(scope, (noise / sd) ** 2 / scope.total_weight, 0),
     ),
     Word(
         "laplace",
         "{noise}²/(Σw·{scale})·Σ|bⱼ|",
-        (Real("scale", strict=True), NOISE),
+        (Real("scale", strict=True, spread=True), NOISE),
         lambda scope, scale, noise: _elastic_net(scope, noise**2 / scale / scope.total_weight, 1),
     ),
 )

@@ -14,7 +14,7 @@ from pensolve.language.arithmetic import Values
 from pensolve.language.spec import NOWHERE
 from pensolve.progress import with_progress
 from pensolve.resampling.schemes import Scheme
-from pensolve.tuning.folds import _needed_kinds
+from pensolve.tuning.folds import needed_kinds
 from pensolve_backends.arrays import Floats, Mask
 from pensolve_backends.threads import in_parallel
 
@@ -35,7 +35,7 @@ class Resampler:
 
     def __init__(self, job: Job, scheme: Scheme) -> None:
         self._job, self._scheme, self._samples = job, scheme, Samples(job.dataset, job.binding)
-        self._seed, self._needed = job.binding.spec.tune.option("seed") or 0, _needed_kinds(job.dataset)
+        self._seed, self._needed = job.binding.spec.tune.option("seed") or 0, needed_kinds(job.dataset)
 
     def weights(self, number: int) -> Floats | None:
         """Return the rows' weights in one resample, drawing again while it lacks an outcome that a fit needs."""

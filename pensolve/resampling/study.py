@@ -12,12 +12,13 @@ from pensolve.resampling.result import Stability
 from pensolve.resampling.schemes import choose_scheme
 from pensolve.resampling.summary import describe_failures
 from pensolve.resampling.sweep import sweep_stack
+from pensolve.tuning.choice import fit_model
 
 
 def study_stability(job: Job, resamples: int, noise: float | None) -> Stability:
     _check_options(resamples, noise)
     scheme = choose_scheme(job.binding.spec.tune, job.dataset)
-    model, sample = job.fit(), job.all_rows()
+    model, sample = fit_model(job), job.all_rows()
     refits = Resampler(job, scheme).refit(model.params, resamples)
     if refits.failures:
         warn(describe_failures(refits.failures, resamples))

@@ -7,15 +7,15 @@ import numpy as np
 from pensolve.resampling.bounds import Bounds
 from pensolve.resampling.ranges import PERCENTILES, RANGE
 from pensolve.resampling.result import Stability
-from pensolve.results.summary import MOST_COEFFICIENTS, WIDTH, _heading, _indented, _stack
-from pensolve.text import aligned, counted, printable
+from pensolve.results.summary import MOST_COEFFICIENTS, WIDTH, heading, stack_section
+from pensolve.text import aligned, counted, indented, printable
 
 
 def summarize(result: Stability) -> str:
     model = result.model
-    stack = model.stack and _stack(model, model.stack)
+    stack = model.stack and stack_section(model, model.stack)
     bounds = _bounds(result.bounds, len(model.coef)) if result.bounds else None
-    sections = [_heading(model), _ranges(result), stack, bounds, _notes(result)]
+    sections = [heading(model), _ranges(result), stack, bounds, _notes(result)]
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
@@ -41,7 +41,7 @@ def _ranges(result: Stability) -> list[str]:
         lines.append(f"never selected: {counted(len(names) - len(used), 'coefficient')}")
     return [
         printable(f"Coefficients over {counted(len(result.draws), 'resample')} of {result.scheme}"),
-        *_indented(lines),
+        *indented(lines),
     ]
 
 
@@ -59,7 +59,7 @@ def _bounds(bounds: Bounds, candidates: int) -> list[str]:
     bias = (
         f"Shrinkage adds at most {bounds.bias_bound:.4g} to the loss (half the MSE); from the unshrunk fit: {estimate}."
     )
-    return [f"Bounds at a strength of {bounds.strength:.6g}", *_indented(aligned(rows, "<>><")), bias]
+    return [f"Bounds at a strength of {bounds.strength:.6g}", *indented(aligned(rows, "<>><")), bias]
 
 
 def _notes(result: Stability) -> list[str]:

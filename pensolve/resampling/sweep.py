@@ -14,6 +14,7 @@ from pensolve.resampling.schemes import Scheme
 from pensolve.results.coef_path import CoefPath
 from pensolve.results.cross_validation import CrossValidation
 from pensolve.results.model import Model
+from pensolve.tuning.choice import fit_model
 from pensolve.tuning.grid import Axis
 from pensolve_backends.arrays import Floats
 from pensolve_backends.threads import threads
@@ -72,7 +73,7 @@ def _around_fixed_strength(job: Job) -> tuple[CoefPath | None, CrossValidation |
     binding = Binding(binding.spec, names, binding.selector, binding.encoding)
     job = replace(job, fitter=replace(job.fitter, binding=binding))
     try:
-        tuned = job.fit()
+        tuned = fit_model(job)
     except DataError:
         return job.path(), None  # there are too few rows to hold any out
     return tuned.path, tuned.cv

@@ -99,7 +99,8 @@ class Assembler:
             return None
         penalties = [term for term in self.fitter.terms(self.sample, values) if term.source in sources]
         noise = float(np.sqrt(2 * lack)) if isinstance(self.sample, SquaredSample) else None
-        return describe_prior(penalties, float(self.sample.weights.sum()), noise, standardized=binding.standardize)
+        prior = describe_prior(penalties, float(self.sample.weights.sum()), noise, standardized=binding.standardize)
+        return prior and f"{'Within the constraints, the' if spec.constraint else 'The'} penalty amounts to {prior}."
 
 
 def _for_user(values: Floats) -> Floats:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pensolve.data.encoding import Encoding
 from pensolve.data.new_rows import linear_predictor
+from pensolve.errors import PensolveError
 from pensolve.language.names import greek
 from pensolve.results.model import Model
 from pensolve.results.outcome import Outcome
@@ -40,7 +41,7 @@ class CoefPath:
     encoding: Encoding
     outcome: Outcome
     scales: Floats
-    refit: Refit = field(repr=False)
+    refit: Refit | None = field(repr=False)
 
     @property
     def coef_std(self) -> Floats:
@@ -72,7 +73,13 @@ class CoefPath:
 
     def at(self, value: float) -> Model:
         """Solve at one value, which need not be on the path. Nothing is interpolated."""
+        if self.refit is None:
+            raise PensolveError("a path that was pickled or copied has no rows to solve with. Use fit.")
         return self.refit(self.params | {self.name: value})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the training rows out of a pickle, as they are left out of a saved model."""
+        return vars(self) | {"refit": None}
 
     def plot(self) -> "Figure":
         """Draw each feature's coefficient along the path, naming the largest."""

@@ -7,7 +7,7 @@ import numpy as np
 from pensolve.language.names import greek
 from pensolve.results.cross_validation import CrossValidation
 from pensolve.results.model import Model, StackReport
-from pensolve.text import aligned, counted, listed, printable
+from pensolve.text import aligned, counted, indented, listed, printable
 
 MOST_COEFFICIENTS = 30
 WIDTH = 110
@@ -31,12 +31,12 @@ SCHEMES = {
 
 
 def summarize(model: Model) -> str:
-    tuning, stack = model.cv and _tuning(model.cv), model.stack and _stack(model, model.stack)
-    sections = [_heading(model), tuning, _coefficients(model), stack, _verdict(model)]
+    tuning, stack = model.cv and _tuning(model.cv), model.stack and stack_section(model, model.stack)
+    sections = [heading(model), tuning, _coefficients(model), stack, _verdict(model)]
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
-def _heading(model: Model) -> list[str]:
+def heading(model: Model) -> list[str]:
     training, outcome = model.training, model.outcome
     rows = counted(training.rows, "row") + (f" ({training.rows_left_out:,} left out)" * bool(training.rows_left_out))
     facts = [rows, counted(len(model.coef), "standardized feature" if training.standardized else "feature")]
@@ -56,7 +56,7 @@ def _tuning(cv: CrossValidation) -> list[str]:
         at = cv.position(value)
         rows.append([label, f"{value:.4g}", f"{cv.mean[at]:.5g}", f"{cv.se[at]:.3g}", "chosen" * (rule == cv.rule)])
     table = aligned(rows, "<>>><") if len(cv.scores) > 1 else aligned([row[:3] for row in rows[:2]], "<>>")
-    return [f"{SCHEMES[cv.scheme].format(folds=len(cv.scores))} of {candidates}", *_indented(table)]
+    return [f"{SCHEMES[cv.scheme].format(folds=len(cv.scores))} of {candidates}", *indented(table)]
 
 
 def _coefficients(model: Model) -> list[str]:
@@ -82,18 +82,18 @@ def _coefficients(model: Model) -> list[str]:
         lines.append(f"and {len(nonzero) - len(shown):,} smaller ones")
     if zeros := [names[at] for at in np.flatnonzero(sizes == 0).tolist()]:
         lines.append(f"exactly 0: {listed(zeros)}")
-    return [f"Coefficients: {len(nonzero):,} of {counted(len(coef), 'feature')} in use", *_indented(lines)]
+    return [f"Coefficients: {len(nonzero):,} of {counted(len(coef), 'feature')} in use", *indented(lines)]
 
 
-def _stack(model: Model, report: StackReport) -> list[str]:
+def stack_section(model: Model, report: StackReport) -> list[str]:
     scores = {
-        "this stack": report.stack,
+        "these weights": report.stack,
         "equal weights": report.equal_weights,
         f"best single candidate ({report.best_candidate})": report.best_score,
     }
     rows = [[label, f"{score:.5g}"] for label, score in scores.items()]
     effective = f"The effective number of models, 1/Σw², is {1 / np.sum(model.coef**2):.2f} of {len(model.coef):,}."
-    return [f"Held-out {METRICS[report.metric]}", *_indented(aligned(rows, "<>")), effective]
+    return [f"Held-out {METRICS[report.metric]}", *indented(aligned(rows, "<>")), effective]
 
 
 def _verdict(model: Model) -> list[str]:
@@ -124,7 +124,3 @@ def _explained(model: Model) -> str | None:
         if per_loss:
             text += f" and {1 - cv.mean[cv.position(cv.chosen)] / (per_loss * training.null_loss):.3f} held out"
     return f"{text}."
-
-
-def _indented(lines: list[str]) -> list[str]:
-    return [f"  {line}" for line in lines]

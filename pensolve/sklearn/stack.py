@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -59,13 +58,6 @@ class Stack(Ensemble, ABC):
         self.named_estimators_.update({name: fits.estimators.get(name, DROP) for name, _ in self._pairs()})
         self.oof_predictions_, self.oof_rows_ = fits.predictions, fits.rows
         return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave out the model's path, as saving a model does: it holds the solver's state, to solve at new values."""
-        state = dict(super().__getstate__())
-        if "model_" in state:
-            state["model_"] = replace(self.model_, path=None)
-        return state
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

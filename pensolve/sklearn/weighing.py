@@ -13,6 +13,7 @@ from pensolve.language.spec import NOWHERE, Spec
 from pensolve.language.statements import parse
 from pensolve.results.model import Model
 from pensolve.sklearn.splits import FEWEST_PERIODS, Timeline
+from pensolve.tuning.choice import fit_model
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.threads import threads
 
@@ -27,14 +28,6 @@ class Layer:
     table: Table
     y: Any
     weights: Floats
-
-
-@dataclass(frozen=True)
-class _LabelledInputs(Inputs):
-    """`by` and `time` as values, since as columns the model would expect them again when it predicts."""
-
-    by: Indices | None = None
-    time: Indices | None = None
 
 
 def fit_weights(
@@ -54,10 +47,10 @@ def fit_weights(
     elif not np.diff(rows).all():
         by = rows  # copies of one row share an outcome, so they must share a fold
     weights = None if np.all(layer.weights == 1) else layer.weights
-    inputs = _LabelledInputs(layer.table, layer.y, weights)
+    inputs = Inputs(layer.table, layer.y, weights)
     inputs = replace(inputs, time=time) if spec.tune.word.name == "rolling" else replace(inputs, by=by)
     with threads(n_jobs):
-        return Job.bind(*read_spec(spec, params, {}), inputs, None, n_jobs, progress=False).fit()
+        return fit_model(Job.bind(*read_spec(spec, params, {}), inputs, None, n_jobs, progress=False))
 
 
 def _rolling(spec: Spec, periods: int, gap: int) -> Spec:

@@ -79,15 +79,21 @@ def _fold_labels(tune: Use, dataset: Dataset) -> Indices:
     if tune.word.name == "loo":
         return units
     k, seed = k or min(DEFAULT_FOLDS, count), tune.option("seed") or 0
-    if strata is None or noun == "group":
+    if strata is None:
         return fold_of(units, k, seed)
-    labels = np.empty(rows, np.int64)
-    for number in np.unique(strata).tolist():
-        labels[strata == number] = fold_of(np.arange(np.sum(strata == number)), k, seed, number)
-    return labels
+    # A group counts as a member of the rarest class that it holds.
+    rarest_last = np.argsort(-np.bincount(strata)[strata], kind="stable")
+    classes, labels = np.empty((2, count), np.int64)
+    classes[units[rarest_last]] = strata[rarest_last]
+    if np.bincount(classes).max() < k:  # no class could fill the folds alone, so their ranks run on
+        labels[np.argsort(classes, kind="stable")] = fold_of(np.arange(count), k, seed)
+        return labels[units]
+    for number in np.unique(classes).tolist():
+        labels[classes == number] = fold_of(np.arange(np.sum(classes == number)), k, seed, number)
+    return labels[units]
 
 
-def _needed_kinds(dataset: Dataset) -> list[Mask]:
+def needed_kinds(dataset: Dataset) -> list[Mask]:
     """Return the kinds of row without which a fit runs to infinity: each class, an event, a count above 0."""
     response, link = dataset.response, dataset.outcome.link
     if response.event is not None:
@@ -100,7 +106,7 @@ def _needed_kinds(dataset: Dataset) -> list[Mask]:
 def _sparing_rare_outcomes(labels: Indices, dataset: Dataset) -> Folds:
     """Where one fold has every row of a needed kind, those rows stay in training."""
     spared = np.zeros(len(labels), np.bool_)
-    for kind in _needed_kinds(dataset):
+    for kind in needed_kinds(dataset):
         spared |= kind & (np.ptp(labels[kind]) == 0)
     order = np.argsort(labels, kind="stable")
     order = order[~spared[order]]
@@ -111,7 +117,7 @@ def _sparing_rare_outcomes(labels: Indices, dataset: Dataset) -> Folds:
 
 def _without_unfittable(folds: Folds, dataset: Dataset) -> Folds:
     assert folds.training is not None
-    kinds = _needed_kinds(dataset)
+    kinds = needed_kinds(dataset)
     kept = [fold for fold, rows in enumerate(folds.training) if all(kind[rows].any() for kind in kinds)]
     dropped = len(folds.training) - len(kept)
     notes = (f"Left out {counted(dropped, 'split')} whose training rows lack one kind of outcome.",) if dropped else ()

@@ -8,7 +8,7 @@ from pensolve.errors import SpecError
 from pensolve.fitting.backends import choose_backends
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.sample import Sample
-from pensolve.language.arithmetic import evaluate, hyperparameters_in
+from pensolve.language.arithmetic import evaluate
 from pensolve.language.spec import BackendName
 from pensolve_backends.arrays import Floats
 from pensolve_backends.pipeline import Infeasible, NotCertified, solve_certified
@@ -85,15 +85,13 @@ class Axis:
     def _require_proportional(self) -> None:
         names, trial = self.fitter.binding.names, np.array([0.0, 1.0, 3.0, 1e6])
         uses = names.uses[self.name]
-        if len(uses) > 1 and any(argument and argument.radius for argument, _ in uses):
-            raise SpecError(f"{self.name} is a radius and something else too", uses[1][1].span, "Give it candidates.")
-        for use in self.fitter.binding.spec.uses:
-            for _, node in use.expressions:
-                if self.name in hyperparameters_in(node):
-                    value = evaluate(node, self.setting | {self.name: trial})
-                    if not (0 <= value[1] < np.inf and np.allclose(value, value[1] * trial, rtol=1e-12, atol=0)):
-                        message = f"the automatic grid needs this to be a multiple of {uses[0][1].text}"
-                        raise SpecError(message, node.span, "Give it candidates, or simplify the expression.")
+        if len(uses) > 1 and any(argument and argument.radius for argument, *_ in uses):
+            raise SpecError(f"{self.name} is a radius and something else too", uses[1].name.span, "Give it candidates.")
+        for _, written, node in uses:
+            value = evaluate(node, self.setting | {self.name: trial})
+            if not (0 <= value[1] < np.inf and np.all(np.abs(value - value[1] * trial) <= 1e-12 * value)):
+                message = f"the automatic grid needs this to be a multiple of {written.text}"
+                raise SpecError(message, node.span, "Give it candidates, or simplify the expression.")
 
 
 def _solve(problem: Problem) -> Floats:

@@ -14,7 +14,7 @@ from pensolve.language.arithmetic import Values, points_of, values_at
 from pensolve.progress import with_progress
 from pensolve.tuning.evidence import Scored
 from pensolve.tuning.folds import Folds
-from pensolve.tuning.metrics import loss_score, prediction_score
+from pensolve.tuning.metrics import loss_score, mixture_score, prediction_score
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.threads import blocks, in_parallel
 
@@ -46,9 +46,8 @@ class Holdout:
             sample, scored = self._samples.reweighted(weights, fold), []
             for values in paths:
                 fitted = self._method.fit(sample, values, trial=True)
-                coef = self._averaging_unseen_levels(
-                    sample, np.nan_to_num(fitted.coef) if not fitted.exists.all() else fitted.coef
-                )
+                coef = fitted.coef if fitted.exists.all() else np.nan_to_num(fitted.coef)
+                coef = self._averaging_unseen_levels(sample, coef)
                 scored.append(self._score(fold, weights, values, coef, np.nan_to_num(fitted.intercept)))
                 scored[-1].scores[~fitted.exists] = np.nan
             return scored
@@ -89,13 +88,16 @@ class Holdout:
         def eta_of(chosen: Indices) -> Floats:
             return linear_predictors(rows, chosen, coef, intercept) + self._samples.offset[chosen]
 
-        eta = eta_of(members)
-        shown = eta.transpose(0, 2, 1) if self._dataset.logs is None else self._dataset.mixture(members, coef)
-        if self._metric not in ("loss", "deviance"):
-            response = self._dataset.response.take(members)
-            return _Fold(
-                prediction_score(self._metric, self._dataset.outcome, response, weights[members], shown), shown
-            )
+        response, is_loss = self._dataset.response.take(members), self._metric in ("loss", "deviance")
+        if self._dataset.logs is None:
+            shown = (eta := eta_of(members)).mT
+        else:
+            shown = self._dataset.mixture(members, coef)
+            if is_loss:
+                return _Fold(mixture_score(self._metric, response, weights[members], shown), shown)
+        if not is_loss:
+            scores = prediction_score(self._metric, self._dataset.outcome, response, weights[members], shown)
+            return _Fold(scores, shown)
         if self._dataset.response.event is None:
             return _Fold(self._mean_loss(values, members, eta), shown)
         # Verweij and van Houwelingen: what the held-out rows add to the training rows' partial likelihood.

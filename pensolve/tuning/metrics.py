@@ -11,6 +11,8 @@ from pensolve_backends.arrays import Floats, Mask
 
 # A score that overflows is capped, so that the mean and its error stay numbers.
 WORST = 1e100
+# An outcome that a mixture rules out scores as if it had the smallest share of the best candidate's density.
+RULED_OUT = np.log(np.finfo(float).tiny)
 
 
 def loss_score(
@@ -19,10 +21,15 @@ def loss_score(
     """Return the mean `loss` or `deviance` at each point, for η of points × outputs × rows."""
     likelihood = family.build(response, weights, *arguments)
     with np.errstate(all="ignore"):
-        # An outcome that a mixture rules out scores as the smallest number would.
-        lack = likelihood.evaluate(np.maximum(eta, np.finfo(float).tiny) if family.link == "mixture" else eta)[0]
-    absolute = metric == "loss" or family.link == "mixture"
-    return np.asarray(np.fmin((lack + likelihood.perfect * absolute) * (2 if metric == "deviance" else 1), WORST))
+        lack = likelihood.evaluate(eta)[0]
+    return np.asarray(np.fmin(lack + likelihood.perfect if metric == "loss" else 2 * lack, WORST))
+
+
+def mixture_score(metric: str, response: Response, weights: Floats, logs: Floats) -> Floats:
+    """Return a mixture's mean `loss` or `deviance`, from its logs of points × rows × classes."""
+    observed = logs[..., 0] if response.codes is None else logs[:, np.arange(len(weights)), response.codes]
+    scores = -np.where(np.isneginf(observed), response.values + RULED_OUT, observed) @ weights / weights.sum()
+    return np.asarray(scores * (2 if metric == "deviance" else 1))
 
 
 def prediction_score(metric: str, outcome: Outcome, response: Response, weights: Floats, eta: Floats) -> Floats:

@@ -22,7 +22,7 @@ def assert_reports(model, splits, losses_of, refit):
 
     equal, *singles = (held_out(lambda _, w=w: w) for w in (np.full(count, 1 / count), *np.eye(count)))
     expected = {
-        "this stack": held_out(refit),
+        "these weights": held_out(refit),
         "equal weights": equal,
         f"best single candidate ({model.feature_names[np.argmin(singles)]})": min(singles),
     }

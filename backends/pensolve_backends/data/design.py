@@ -101,17 +101,13 @@ class Design:
         return Root(full, np.append(centre * scale, 0), weights)
 
     def kernel(self, column_weights: Floats) -> Floats:
-        """Return D·diag(column_weights)·Dᵀ, rows × rows. The centres must be the means under these row weights."""
+        """Return D·diag(column_weights)·Dᵀ, rows × rows."""
 
         def of_block(block: slice) -> Floats:
-            part = self.explicit(np.arange(block.start, block.stop)).matrix * np.sqrt(column_weights[block])
-            product = part @ part.T
-            return product if isinstance(product, np.ndarray) else product.toarray()
+            root, roots = self.explicit(np.arange(block.start, block.stop)), np.sqrt(column_weights[block])
+            return Root((root.matrix * roots).T, root.weights, root.centre * roots).gram()
 
         total: Floats = reduce(iadd, in_parallel(of_block, self._column_blocks(len(self.root_weights))))
-        if self.centre is not None:  # centring is a projection off √w, on both sides
-            total -= np.outer(total @ self.root_weights, self.root_weights)
-            total -= np.outer(self.root_weights, self.root_weights @ total)
         return total
 
     def _column_blocks(self, at_least: int = 1) -> list[slice]:

@@ -1,12 +1,25 @@
 """Cox's negative log partial likelihood, with ties by Efron's rule or Breslow's."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices, Mask
+from pensolve_backends.compiled import kernel
 from pensolve_backends.losses.predictor import Predictor
+
+
+class _Sums(NamedTuple):
+    """For each point: each row's weight·e^η and each event's sum, both over e^level of their time.
+
+    `decay` takes a sum from the level of one time to that of the next.
+    """
+
+    risks: Floats
+    levels: Floats
+    decay: Floats
+    sums: Floats
 
 
 class Cox:
@@ -14,6 +27,7 @@ class Cox:
 
     Each event adds log(R − fraction·D), times the mean weight of the events tied with it. R sums weight·e^η over
     the rows at risk and D over those tied events; the fractions are 0, 1/d, 2/d, … for Efron and 0 for Breslow.
+    Each time's sums are measured from the largest η then at risk, so none overflows or vanishes.
     """
 
     outputs = 1
@@ -40,19 +54,18 @@ class Cox:
         """Risk sets tie the rows together, so they cannot be split."""
 
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
-        centred, risks, sums = self._sums(eta[:, 0])
-        died = self.shares * self._event
-        values = np.log(sums) @ self._weight - centred @ died - self._saturated
-        return values, (self._expected(risks, sums) - died)[:, None]
+        found, died = self._sums(eta[:, 0]), self.shares * self._event
+        shortfall = found.levels[:, self._last[self._event]] - eta[:, 0, self._event]
+        values = np.log(found.sums) @ self._weight + shortfall @ died[self._event] - self._saturated
+        return values, (self._expected(found) - died)[:, None]
 
     def row_curvatures(self, eta: Floats) -> Floats:
-        return np.asarray(self._expected(*self._sums(eta)[1:])[0])
+        return np.asarray(self._expected(self._sums(eta))[0])
 
     def hessian(self, eta: Floats, predictor: Predictor, columns: Indices) -> Floats:
-        _, risks, sums = self._sums(eta)
-        matrix = predictor.root(columns).dense()
-        means = self._per_event(matrix.T * risks) * (np.sqrt(self._weight) / sums)
-        matrix *= np.sqrt(np.maximum(self._expected(risks, sums), 0)).T
+        found, matrix = self._sums(eta), predictor.root(columns).dense()
+        means = self._per_event(matrix.T * found.risks, found.decay) * (np.sqrt(self._weight) / found.sums)
+        matrix *= np.sqrt(np.maximum(self._expected(found), 0)).T
         return np.asarray(matrix.T @ matrix - means @ means.T)
 
     def constants(self, offset: Floats) -> Floats:
@@ -71,11 +84,11 @@ class Cox:
             joined += self._joins[:, others] @ cp.exp(logs[others] - survived[self._last[others]])
         if count > 1:
             joined += later @ (cp.exp(survived[:-1] - survived[1:]) + cp.exp(died[:-1] - survived[1:]))
+        remaining = died[self._time] + np.log(1 - self._fraction)
         constraints = [
             self._dies[:, events] @ cp.exp(logs[events] - died[self._last[events]]) <= 1,
             joined + cp.exp(-50 - survived) <= 1,  # the last term keeps an empty set's log finite
-            cp.exp(survived[self._time] - at_risk) + cp.exp(died[self._time] + np.log(1 - self._fraction) - at_risk)
-            <= 1,
+            cp.exp(survived[self._time] - at_risk) + cp.exp(remaining - at_risk) <= 1,
         ]
         return self._weight @ at_risk - (self.shares * self._event) @ eta[:, 0] - self._saturated, constraints
 
@@ -84,19 +97,36 @@ class Cox:
         cells = self._last[rows], np.flatnonzero(rows)
         return sp.csr_array((np.ones(rows.sum()), cells), shape=(len(self._counts), len(rows)))
 
-    def _per_event(self, values: Floats) -> Floats:
+    def _per_event(self, values: Floats, decay: Floats) -> Floats:
         """Return R − fraction·D for each event, for each row of values."""
-        at_risk = np.cumsum(values @ self._joins.T, axis=1)
+        at_risk = _running_sums(values @ self._joins.T, decay)
         return np.asarray(at_risk[:, self._time] - self._fraction * (values @ self._dies.T)[:, self._time])
 
-    def _sums(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        centred = np.where(self._at_risk, eta - eta[:, self._at_risk].max(axis=1, keepdims=True), 0)
-        risks = self.shares * np.exp(centred)
-        return centred, risks, self._per_event(risks)
+    def _sums(self, eta: Floats) -> _Sums:
+        highest = np.maximum.reduceat(eta[:, self._joins.indices], self._joins.indptr[:-1], axis=1)
+        levels = np.maximum.accumulate(highest, axis=1)
+        own = levels[:, np.minimum(self._last, len(self._counts) - 1)]
+        risks, decay = self.shares * np.exp(np.where(self._at_risk, eta - own, -np.inf)), np.exp(-np.diff(levels))
+        return _Sums(risks, levels, decay, self._per_event(risks, decay))
 
-    def _expected(self, risks: Floats, sums: Floats) -> Floats:
+    def _expected(self, found: _Sums) -> Floats:
         """Return each row's expected share of the events."""
-        hazards = self._weight / sums
+        hazards = self._weight / found.sums
         total, spared = (np.add.reduceat(part, self._starts, axis=1) for part in (hazards, hazards * self._fraction))
-        cumulative = np.cumsum(total[:, ::-1], axis=1)[:, ::-1]
-        return np.asarray(risks * (cumulative @ self._joins - spared @ self._dies))
+        cumulative = _running_sums(total[:, ::-1], found.decay[:, ::-1])[:, ::-1]
+        return np.asarray(found.risks * (cumulative @ self._joins - spared @ self._dies))
+
+
+def _running_sums(values: Floats, decay: Floats) -> Floats:
+    """Accumulate along each row, scaling by `decay` at each step. One row of `decay` may serve them all."""
+    sums = np.array(values, order="C")
+    _accumulate(sums, np.array(decay, order="C"))
+    return sums
+
+
+@kernel
+def _accumulate(sums: Floats, decay: Floats) -> None:
+    for row in range(len(sums)):
+        line, factors = sums[row], decay[row % len(decay)]
+        for step in range(len(factors)):
+            line[step + 1] += line[step] * factors[step]

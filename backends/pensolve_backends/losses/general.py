@@ -132,10 +132,24 @@ class GeneralLoss:
         features = np.unique(np.append(columns // outputs, [self.shape[0]] * self.has_intercept).astype(np.int64))
         if 2 * len(features) > self.shape[0]:  # copying the columns would cost more than it saves
             return self, np.arange(len(self.start))
-        narrow = copy(self)
-        narrow.predictor = self.predictor.select(features)
-        vars(narrow).pop("_parts", None)
+        narrow = self._with_predictor(self.predictor.select(features))
         return narrow, (features[:, None] * outputs + np.arange(outputs)).ravel()
+
+    def with_columns(self, matrix: Floats, origin: Floats) -> "GeneralLoss":
+        """Return the loss of other features, each of size about 1 in solver units, added to the fit at `origin`."""
+        height, width = matrix.shape
+        design = Design(matrix, None, np.ones(width), np.ones(height))
+        other = self._with_predictor(Predictor(design, self.predictor(origin[None])[0], self.predictor.ones))
+        other.shape, other.largest_factored = (width, self.shape[1]), np.inf
+        other.diagonal = other._per_coefficient(matrix.any(axis=0).astype(float))
+        other.start, other.null_gradient = 0 * other.diagonal, self.null_gradient.max() * other.diagonal
+        return other
+
+    def _with_predictor(self, predictor: Predictor) -> "GeneralLoss":
+        other = copy(self)
+        other.predictor = predictor
+        vars(other).pop("_parts", None)
+        return other
 
     def intercept(self, coef: Floats) -> Floats:
         features, outputs = self.shape
@@ -152,8 +166,13 @@ class GeneralLoss:
         return np.hstack([coef, wanted])
 
     def distances(self, reference: Floats, coef: Floats) -> Floats:
-        """Compare means where η may run away while they settle; for a table, whose slope may jump, compare η."""
-        eta = self.predictor(np.vstack([reference, coef]))
+        """Compare means, which settle even where η runs away. A table's best intercept need not be unique, so for a
+        table compare η without it.
+        """
+        points = np.vstack([reference, coef])
+        if self._tabled:
+            points[:, self.shape[0] :] = 0
+        eta = self.predictor(points)
         if self._tabled is None:
             with np.errstate(all="ignore"):
                 eta = self.likelihood.evaluate(eta)[1] * (eta.shape[-1] / self.units.objective)

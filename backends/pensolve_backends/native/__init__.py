@@ -5,6 +5,7 @@ import numpy as np
 from pensolve_backends.coordinate import rest
 from pensolve_backends.finish import finish
 from pensolve_backends.native.ridge import ridge_path
+from pensolve_backends.native.row_space import row_space_path
 from pensolve_backends.problem import Duals, Problem, Solution
 from pensolve_backends.terms import Coupled
 
@@ -23,8 +24,13 @@ class Native:
         return None
 
     def solve(self, problem: Problem) -> Solution:
-        if (coef := ridge_path(problem)) is not None:
-            return Solution(coef, Duals(*np.empty((2, problem.points, 0))))
-        start = problem.loss.start.copy()
-        rest(problem.layout.pieces, start)
-        return finish(problem, start[None])
+        coef = ridge_path(problem)
+        if coef is None:
+            coef = row_space_path(problem, lambda reduced: _descend(reduced).coef)
+        return _descend(problem) if coef is None else Solution(coef, Duals.zeros(problem))
+
+
+def _descend(problem: Problem) -> Solution:
+    start = problem.loss.start.copy()
+    rest(problem.layout.pieces, start)
+    return finish(problem, start[None])

@@ -19,7 +19,7 @@ FLAT = 1e-13
 def ridge_path(problem: Problem) -> Floats | None:
     """Solve every point; or return None if the problem is not a ridge, or one factorization would not pay."""
     loss = problem.loss
-    if not isinstance(loss, SquaredLoss) or (ridge := _as_ridge(problem)) is None:
+    if not isinstance(loss, SquaredLoss) or (ridge := as_ridge(problem)) is None:
         return None
     strength, weight, target = ridge
     if loss.moments is None and len(loss.target) < problem.size:
@@ -36,7 +36,7 @@ def left_out_residuals(problem: Problem) -> Floats | None:
     Rows must weigh the same. The other rows then share the whole weight, which weakens the penalty by (n − 1)/n.
     """
     loss = problem.loss
-    if not (isinstance(loss, SquaredLoss) and loss.rows) or (ridge := _as_ridge(problem)) is None:
+    if not (isinstance(loss, SquaredLoss) and loss.rows) or (ridge := as_ridge(problem)) is None:
         return None
     (strength, weight, target), rows = ridge, len(loss.target)
     if min(rows, problem.size) > LARGEST_SIDE or (loss.design.is_sparse and rows * problem.size > LARGEST_SIDE**2):
@@ -58,7 +58,7 @@ def left_out_residuals(problem: Problem) -> Floats | None:
     return np.asarray(errors / untouched * np.sqrt(rows) * loss.units.predictor)
 
 
-def _as_ridge(problem: Problem) -> tuple[Floats, Floats, Floats] | None:
+def as_ridge(problem: Problem) -> tuple[Floats, Floats, Floats] | None:
     """Return the strengths, weights and targets that write the terms as strength·Σ weight·(b − target)²/2."""
     terms = [term for term in problem.terms if isinstance(term, Separable)]
     if not terms or len(terms) < len(problem.terms):
