@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import kernel
@@ -57,7 +58,7 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
     prices = np.maximum(duals.balls, 0)
     priced = problem.priced(prices)
     loss, pieces = problem.loss, priced.layout.pieces
-    values, gradients = loss.evaluate(coef)
+    values, gradients = problem.evaluations.take(coef)
     feasible = np.isfinite(values)
     magnitude = 1 + np.abs(coef).sum(axis=1)
     totals = _Totals(*np.zeros((3, len(coef))))
@@ -157,5 +158,10 @@ def _decrement(problem: Problem, point: int, coef: Floats, errors: Floats) -> fl
         return float(np.sum(errors**2 / (curvature + LEAST_CURVATURE)) / 2)
     hessian = problem.loss.hessian(coef, columns) + np.diag(curvature)
     scale = 1 / np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
-    curvatures, directions = np.linalg.eigh(hessian * np.outer(scale, scale))
-    return float(np.sum(((scale * errors) @ directions) ** 2 / np.maximum(curvatures, LEAST_CURVATURE)) / 2)
+    hessian, errors = hessian * np.outer(scale, scale), errors * scale
+    try:
+        factor = np.linalg.cholesky(hessian + LEAST_CURVATURE * np.eye(len(scale)))
+        return float(np.sum(solve_triangular(factor, errors, lower=True, check_finite=False) ** 2) / 2)
+    except np.linalg.LinAlgError:  # rounding has made some flat direction slightly negative
+        curvatures, directions = np.linalg.eigh(np.nan_to_num(hessian))
+        return float(np.sum((errors @ directions) ** 2 / np.maximum(curvatures, LEAST_CURVATURE)) / 2)

@@ -9,6 +9,7 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.data.design import Root
+from pensolve_backends.evaluations import Evaluations
 from pensolve_backends.layout import Layout, lay_out
 from pensolve_backends.terms import Ball, Coupled, Piecewise, Separable, Term, touched
 from pensolve_backends.units import Units
@@ -129,6 +130,10 @@ class Problem:
     def layout(self) -> Layout:
         """The piecewise terms, arranged by coordinate for the kernels."""
         return lay_out(self.piecewise, self.size, self.points)
+
+    @cached_property
+    def evaluations(self) -> Evaluations:
+        return Evaluations(self.loss.evaluate, self.points)
 
     def at(self, points: Indices) -> Self:
         return replace(self, terms=tuple(term.at(points) for term in self.terms), points=len(points))

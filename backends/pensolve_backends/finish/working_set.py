@@ -3,7 +3,7 @@
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.certificate import LARGEST_FACE, ROUNDING
+from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import around, pull
 from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact
@@ -11,6 +11,7 @@ from pensolve_backends.finish.newton import Solver, minimize
 from pensolve_backends.finish.sweeps import Sweeps
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Problem
+from pensolve_backends.threads import blocks, for_each
 
 # A product with this many gradients costs little more than with one, since either waits for memory.
 BLOCK_POINTS = 12
@@ -18,6 +19,13 @@ BLOCK_POINTS = 12
 FEWEST_CANDIDATES = 128
 # A limit for input on which the solver fails. The certificate then rejects the result.
 MOST_SETBACKS = 60
+# Strengths usually fall by a constant factor, so each step changes the pulls a little less than those before it.
+TREND = 0.7
+# A block ends where more than this share of the candidates is expected to enter.
+CROWDED = 0.7
+# Sweeps never take over a face smaller than this.
+FEW_IN_USE = 500
+BLOCK_CELLS = 2**18
 
 
 def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, Floats]:
@@ -37,66 +45,86 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     each_own = len(starts) > 1
     starts, gradients = starts[:BLOCK_POINTS], gradients[:BLOCK_POINTS]
     pulls, in_use = _pulls(problem, 0, starts, gradients)
-    promise = pulls.max(axis=0)
+    forecast = np.broadcast_to(pulls.max(axis=0), (BLOCK_POINTS, problem.size))
     done = setbacks = 0
     while done < problem.points and setbacks < MOST_SETBACKS:
-        points = np.arange(done, min(done + BLOCK_POINTS, problem.points))
-        working = _choose(in_use, promise, setbacks)
+        working, reach = _choose(in_use.any(axis=0), forecast[: problem.points - done], setbacks)
+        points = done + np.arange(len(starts) if each_own else reach)
         block = coef[done : done + len(points)]
-        block[:] = starts if each_own else starts[0]
-        if (solver := _solver(problem, int(in_use.sum()), working, accuracy)) is None:
+        block[:] = starts
+        if (solver := _solver(problem, int(in_use.any(axis=0).sum()), working, accuracy)) is None:
             break
         earlier = None if each_own or done < 2 or setbacks else coef[done - 2 : done, working]
         block[:, working], multipliers[points] = minimize(problem, solver, points, working, starts, gradients, earlier)
 
-        gradients = loss.evaluate(block)[1]
+        gradients = problem.evaluations.at(done, block)[1]
         forces = gradients if layout.coupling is None else gradients + multipliers[points] @ layout.coupling
-        pulls, in_use = _pulls(problem, done, block, forces)
-        # A feature's pull changes about linearly along the path, so its trend foretells the next block.
-        trend = pulls[-1] + np.nan_to_num(pulls[-1] - pulls[len(pulls) // 2], posinf=0, neginf=0)
-        kept = pulls[:, working]
-        pulls[:, working] = 0
-        missed = np.flatnonzero(pulls.max(axis=1) > ROUNDING / 10 * (1 + np.abs(block[:, working]).sum(axis=1)))
-        pulls[:, working] = kept
+        before, (pulls, in_use) = pulls[-1], _pulls(problem, done, block, forces)
+        outside = np.ones(problem.size, np.bool_)
+        outside[working] = False
+        noise = ROUNDING / 10 * (1 + np.abs(block[:, working]).sum(axis=1))
+        missed = np.flatnonzero(pulls.max(axis=1, where=outside, initial=0) > noise)
         good = int(missed[0]) if missed.size else len(points)
-        latest = slice(min(good, len(points) - 1), None)
-        promise = np.maximum(pulls[latest].max(axis=0), trend)
-        done, setbacks = done + good, 0 if good else setbacks + 1
+        forecast = _forecast(pulls, good, before)
+        done, setbacks, latest = done + good, 0 if good else setbacks + 1, min(good, len(points) - 1)
         if each_own and done < problem.points:
             starts = coef[done : done + BLOCK_POINTS].copy()
             gradients = loss.evaluate(starts)[1]
             in_use = _pulls(problem, done, starts, gradients)[1]
         else:
-            starts, gradients = block[latest][:1].copy(), gradients[latest][:1]
+            starts, gradients, in_use = block[[latest]], gradients[[latest]], in_use[[latest]]
     coef[done:] = np.nan
     return coef, multipliers
+
+
+@np.errstate(invalid="ignore")  # a pinned coefficient's pull is −∞
+def _forecast(pulls: Floats, good: int, before: Floats) -> Floats:
+    """Return the pulls expected at the next points: those seen past the `good` ones, then their trend continued."""
+    span = len(pulls) // 2
+    rate = (pulls[-1] - pulls[-1 - span]) / span if span else pulls[-1] - before
+    rate[~np.isfinite(rate)] = 0
+    forecast = np.empty((BLOCK_POINTS, pulls.shape[1]))
+    forecast[: (seen := len(pulls) - good)] = pulls[good:]
+    for ahead, row in enumerate(forecast[seen:], 1):
+        np.multiply(rate, ahead * TREND, out=row)
+        row += pulls[-1]
+    return forecast
 
 
 def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float) -> Solver | None:
     """Return the exact solver if it fits in memory and is likely to beat sweeps; else sweeps, if they apply."""
     limit = problem.loss.largest_factored
     can_sweep = limit < np.inf and not problem.layout.rows
-    if len(working) <= LARGEST_WORKING_SET and (in_use <= max(LARGEST_FACE, limit) or not can_sweep):
+    if len(working) <= LARGEST_WORKING_SET and (in_use <= max(FEW_IN_USE, limit) or not can_sweep):
         return Exact(problem, working)
     return Sweeps(problem, working, accuracy) if can_sweep else None
 
 
-def _choose(in_use: Mask, promise: Floats, setbacks: int) -> Indices:
-    """Return the features in use and the most promising others; more of those after each block that failed outright."""
-    used = int(in_use.sum())
-    count = used + int(max(min(FEWEST_CANDIDATES, len(promise) // 8), used) * 1.2**setbacks)
-    if count >= len(promise):
-        return np.arange(len(promise))
-    return np.sort(np.argpartition(np.where(in_use, -np.inf, -promise), count)[:count])
+def _choose(in_use: Mask, forecast: Floats, setbacks: int) -> tuple[Indices, int]:
+    """Return the features in use and the most promising others, and how many points they are likely to serve.
+
+    There are more after each block that failed outright.
+    """
+    used, size = int(in_use.sum()), len(in_use)
+    count = used + int(max(min(FEWEST_CANDIDATES, size // 8), used) * 1.2**setbacks)
+    if count >= size:
+        return np.arange(size), len(forecast)
+    entering = np.count_nonzero((forecast > -ROUNDING) & ~in_use, axis=1)
+    reach = max(1, int(np.sum(np.maximum.accumulate(entering) <= CROWDED * (count - used))))
+    promise = np.where(in_use, np.inf, forecast[:reach].max(axis=0))
+    return np.sort(np.argpartition(-promise, count)[:count]), reach
 
 
 def _pulls(problem: Problem, point: int, coef: Floats, forces: Floats) -> tuple[Floats, Mask]:
-    """Return how hard each coefficient is pulled (positive if it should move), and which are in use at any point."""
-    pulls, in_use = np.empty_like(coef), np.zeros(problem.size, np.bool_)
-    _fill_pulls(problem.layout.pieces, point, coef, forces, pulls, in_use)
-    in_use[np.prod(problem.loss.shape) :] = True  # the intercepts
+    """Return how hard each coefficient is pulled at each point (positive if it should move), and which are in use."""
+    pulls, in_use = np.empty_like(coef), np.empty(coef.shape, np.bool_)
+    for_each(
+        lambda at: _fill_pulls(problem.layout.pieces, point + at.start, coef[at], forces[at], pulls[at], in_use[at]),
+        blocks(len(coef), BLOCK_CELLS // problem.size),
+    )
+    in_use[:, np.prod(problem.loss.shape) :] = True  # the intercepts
     if problem.layout.rows or not problem.loss.is_quadratic:  # these solvers take all other coefficients to be 0
-        in_use |= coef.any(axis=0)
+        in_use |= coef != 0
     return pulls, in_use
 
 
@@ -106,5 +134,4 @@ def _fill_pulls(pieces: Pieces, start: int, coef: Floats, forces: Floats, pulls:
         for j in range(coef.shape[1]):
             penalty = around(pieces, start + t, j, coef[t, j])
             pulls[t, j] = pull(penalty, forces[t, j])
-            if not penalty.on_corner and coef[t, j] != 0:
-                in_use[j] = True
+            in_use[t, j] = not penalty.on_corner and coef[t, j] != 0

@@ -21,7 +21,7 @@ from pensolve_backends.threads import blocks, in_parallel
 from pensolve_backends.units import Units, power_of_two
 
 # A block of rows this size stays in cache between its two products.
-BLOCK_CELLS, FEWEST_BLOCK_ROWS = 2**19, 2048
+BLOCK_ROWS = 8192
 PREDICTOR_CELLS = 2**22
 # A null loss under this is only rounding: the constant fits perfectly.
 PERFECT = 1e-13
@@ -203,7 +203,7 @@ class GeneralLoss:
     @cached_property
     def _parts(self) -> list[tuple[Likelihood, Predictor]]:
         matrix = self.predictor.design.matrix
-        rows = blocks(matrix.shape[0], max(FEWEST_BLOCK_ROWS, BLOCK_CELLS // max(matrix.shape[1], 1)))
+        rows = blocks(matrix.shape[0], BLOCK_ROWS)
         divisible = isinstance(matrix, np.ndarray) and len(rows) > 1
         parts = [(self.likelihood.take(part), part) for part in rows if divisible]
         return [(part, self.predictor.take(at)) for part, at in parts if part] or [(self.likelihood, self.predictor)]
