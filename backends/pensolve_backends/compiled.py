@@ -12,6 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Full fastmath would erase the infinities that mark a domain's ends. Kernels get their workspace from the
 # caller, so reference counting (_nrt) is off: it would otherwise dominate calls that pass tuples of arrays.
 OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
+NOTICE = "pensolve is compiling what this kind of model needs. Later runs reuse it."
 
 
 def kernel(function: Function) -> Function:
@@ -38,7 +39,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, compilation: Any) -> None:
         if not self.given and compilation.data["dispatcher"].__module__.startswith(__package__):
             self.given = True
-            logging.getLogger("pensolve").warning("pensolve is compiling its solver, which it does once per install.")
+            logging.getLogger("pensolve").warning(NOTICE)
 
     def on_end(self, compilation: Any) -> None:
         """Numba requires this method."""

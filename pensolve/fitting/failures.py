@@ -10,6 +10,7 @@ from pensolve.language.arithmetic import Values, values_at
 from pensolve.language.names import greek
 from pensolve.text import listed
 from pensolve_backends.arrays import Floats
+from pensolve_backends.finish.exact import LARGEST_WORKING_SET
 from pensolve_backends.pipeline import NotCertified
 from pensolve_grammar.syntax import Span
 
@@ -38,6 +39,14 @@ def not_certified(failure: NotCertified, values: Values, backends: list[str]) ->
         f"{earlier}.\n"
         "The usual causes are unpenalized features that are nearly collinear, and constraints that can only just be "
         "met. Drop such a feature, add a small ridge penalty, or loosen the constraint."
+    )
+
+
+def too_large() -> SolveError:
+    return SolveError(
+        f"this problem is too large: with a constraint between coefficients, a loss with a kink, multinomial or Cox, "
+        f"at most {LARGEST_WORKING_SET:,} coefficients and rows can be in play at once.\n"
+        "Use a stronger L1 penalty, or fewer features."
     )
 
 

@@ -14,6 +14,7 @@ from pensolve.language.spec import BackendName
 from pensolve.results.model import Certificate
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import certify
+from pensolve_backends.finish.exact import TooLarge
 from pensolve_backends.pipeline import Certified, Infeasible, NotCertified, Unbounded, solve_certified
 from pensolve_backends.problem import Duals, Problem, Smooth
 from pensolve_backends.terms import Term
@@ -58,6 +59,8 @@ class Fitter:
             raise failures.infeasible(failure.sources, values, failure.point) from None
         except NotCertified as failure:
             raise failures.not_certified(failure, values, [backend.name for backend in backends]) from None
+        except TooLarge:
+            raise failures.too_large() from None
         except Unbounded as failure:
             names, (count, outputs) = self.binding.selector.names.names, problem.loss.shape
             growth = np.abs(failure.direction[: count * outputs]).reshape(count, outputs).max(axis=1)

@@ -45,7 +45,7 @@ def _check_method(spec: Spec) -> None:
     if spec.family.name != "squared":
         raise SpecError(f"{name} is for squared loss only", spec.loss.span)
     for other in filter(None, (*spec.penalties, *spec.constraint, spec.relax)):
-        raise SpecError(f"{name} takes the place of penalties, constraints and relax", other.span)
+        raise SpecError(f"{name} takes the place of penalties, priors, constraints and relax", other.span)
 
 
 def _check_tuning(spec: Spec) -> None:

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if find_spec("sklearn") is None:
     raise ModuleNotFoundError(
-        "pensolve.sklearn needs scikit-learn. Install it with: pip install 'pensolve[sklearn]'", name="sklearn"
+        "pensolve.sklearn needs scikit-learn. Install it with: pip install scikit-learn", name="sklearn"
     )
 
 from pensolve.sklearn.stacking_classifier import StackingClassifier

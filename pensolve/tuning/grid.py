@@ -6,11 +6,13 @@ import numpy as np
 
 from pensolve.errors import SpecError
 from pensolve.fitting.backends import choose_backends
+from pensolve.fitting.failures import too_large
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import evaluate
 from pensolve.language.spec import BackendName
 from pensolve_backends.arrays import Floats
+from pensolve_backends.finish.exact import TooLarge
 from pensolve_backends.pipeline import Infeasible, NotCertified, solve_certified
 from pensolve_backends.problem import Problem
 from pensolve_backends.strengths import find_reach
@@ -55,6 +57,8 @@ class Axis:
         self._require_proportional()
         try:
             reach = find_reach(self._problem, _solve)
+        except TooLarge:
+            raise too_large() from None
         except (Infeasible, NotCertified):
             self.fitter.fit(self.sample, self.setting | {self.name: 1.0})  # to raise it in the user's terms
             raise SpecError(f"no automatic grid could be found for {self.name}", advice="Give it candidates.") from None

@@ -26,6 +26,10 @@ RIDGE_SLACK = 100.0
 CELLS_PER_CALL = 2**23
 
 
+class TooLarge(Exception):
+    """More than LARGEST_WORKING_SET coordinates would have to be factored."""
+
+
 class Exact:
     """Implements `Solver`. With coupled rows, every coefficient outside the working set must be 0."""
 
@@ -79,7 +83,7 @@ class Exact:
             if count >= len(room) or not (crossed.any() or stranded):
                 return found, multipliers
             count *= 2
-        return np.full_like(x, np.nan), np.zeros_like(rows.left)
+        raise TooLarge
 
     def _solve(
         self, points: Indices, x: Floats, gradients: Floats, coupling: Coupling | None, places: Indices

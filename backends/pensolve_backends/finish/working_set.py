@@ -6,7 +6,7 @@ from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import around, pull
-from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact
+from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact, TooLarge
 from pensolve_backends.finish.newton import Solver, minimize
 from pensolve_backends.finish.sweeps import Sweeps
 from pensolve_backends.layout import Pieces
@@ -17,13 +17,13 @@ from pensolve_backends.threads import blocks, for_each
 BLOCK_POINTS = 12
 # The candidates added to the features in use: this many (or an eighth of all), or as many again if that is more.
 FEWEST_CANDIDATES = 128
-# A limit for input on which the solver fails. The certificate then rejects the result.
-MOST_SETBACKS = 60
+# Limits for input on which the solver fails. The certificate then rejects the result.
+MOST_SETBACKS, HOPELESS = 60, 1e50
 # Strengths usually fall by a constant factor, so each step changes the pulls a little less than those before it.
 TREND = 0.7
 # A block ends where more than this share of the candidates is expected to enter.
 CROWDED = 0.7
-# Sweeps never take over a face smaller than this.
+# So few that factoring them all beats sweeps, and beats screening that may leave constraints with no solution.
 FEW_IN_USE = 500
 BLOCK_CELLS = 2**18
 
@@ -35,7 +35,7 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     """
     loss, layout = problem.loss, problem.layout
     gradients = loss.evaluate(starts)[1]
-    if problem.size <= FEWEST_CANDIDATES or loss.holds_hessian:
+    if problem.size <= (FEW_IN_USE if layout.rows else FEWEST_CANDIDATES) or loss.holds_hessian:
         everything = np.arange(problem.size)
         return minimize(problem, Exact(problem, everything), np.arange(problem.points), everything, starts, gradients)
 
@@ -52,12 +52,13 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
         points = done + np.arange(len(starts) if each_own else reach)
         block = coef[done : done + len(points)]
         block[:] = starts
-        if (solver := _solver(problem, int(in_use.any(axis=0).sum()), working, accuracy)) is None:
-            break
+        solver = _solver(problem, int(in_use.any(axis=0).sum()), working, accuracy)
         earlier = None if each_own or done < 2 or setbacks else coef[done - 2 : done, working]
         block[:, working], multipliers[points] = minimize(problem, solver, points, working, starts, gradients, earlier)
 
         gradients = problem.evaluations.at(done, block)[1]
+        if not np.abs(gradients[0]).max() < HOPELESS:
+            break
         forces = gradients if layout.coupling is None else gradients + multipliers[points] @ layout.coupling
         before, (pulls, in_use) = pulls[-1], _pulls(problem, done, block, forces)
         outside = np.ones(problem.size, np.bool_)
@@ -91,13 +92,15 @@ def _forecast(pulls: Floats, good: int, before: Floats) -> Floats:
     return forecast
 
 
-def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float) -> Solver | None:
+def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float) -> Solver:
     """Return the exact solver if it fits in memory and is likely to beat sweeps; else sweeps, if they apply."""
     limit = problem.loss.largest_factored
     can_sweep = limit < np.inf and not problem.layout.rows
     if len(working) <= LARGEST_WORKING_SET and (in_use <= max(FEW_IN_USE, limit) or not can_sweep):
         return Exact(problem, working)
-    return Sweeps(problem, working, accuracy) if can_sweep else None
+    if not can_sweep:
+        raise TooLarge
+    return Sweeps(problem, working, accuracy)
 
 
 def _choose(in_use: Mask, forecast: Floats, setbacks: int) -> tuple[Indices, int]:
