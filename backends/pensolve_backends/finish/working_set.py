@@ -48,11 +48,12 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     forecast = np.broadcast_to(pulls.max(axis=0), (BLOCK_POINTS, problem.size))
     done = setbacks = 0
     while done < problem.points and setbacks < MOST_SETBACKS:
-        working, reach = _choose(in_use.any(axis=0), forecast[: problem.points - done], setbacks)
+        used = np.logical_or.reduce(in_use)
+        working, reach = _choose(used, forecast[: problem.points - done], setbacks)
         points = done + np.arange(len(starts) if each_own else reach)
         block = coef[done : done + len(points)]
         block[:] = starts
-        solver = _solver(problem, int(in_use.any(axis=0).sum()), working, accuracy)
+        solver = _solver(problem, int(used.sum()), working, accuracy)
         earlier = None if each_own or done < 2 or setbacks else coef[done - 2 : done, working]
         block[:, working], multipliers[points] = minimize(problem, solver, points, working, starts, gradients, earlier)
 
