@@ -11,6 +11,7 @@ from pensolve.inspection.explanation import explain_fit, explain_without_data
 from pensolve.inspection.export import OsqpProblem, export_cvxpy, export_osqp
 from pensolve.job import Job, read_spec
 from pensolve.language.names import greek
+from pensolve.language.spec import BackendName
 from pensolve.language.statements import SpecLike
 from pensolve.resampling.result import Stability
 from pensolve.resampling.study import study_stability
@@ -145,8 +146,8 @@ def to_cvxpy(
 
     Once it is solved, its `coefficients()` and `user_objective()` are in the data's units.
     """
-    job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), "cvxpy")
-    return export_cvxpy(_single_problem(job))
+    job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), backend)
+    return export_cvxpy(_single_problem(job, "cvxpy"))
 
 
 def to_osqp(
@@ -161,16 +162,17 @@ def to_osqp(
     **hyperparameters: Any,
 ) -> OsqpProblem:
     """Return `(P, q, A, l, u)`, rescaled for solvers. Its `coefficients(x)` leads back to the data's units."""
-    job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), "osqp")
-    return export_osqp(_single_problem(job))
+    job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), backend)
+    return export_osqp(_single_problem(job, "osqp"))
 
 
-def _single_problem(job: Job) -> Problem:
-    for other in filter(None, (job.binding.spec.method, job.binding.spec.relax)):
+def _single_problem(job: Job, backend: str) -> Problem:
+    if other := job.binding.spec.method or job.binding.spec.relax:
         raise SpecError(f"{other.word.name} is not one optimization problem, so it cannot be exported", other.span)
-    for name in map(greek, job.names.varying):
+    if job.names.varying:
+        name = greek(job.names.varying[0])
         raise SpecError(f"{name} needs a single value here", advice=f"Pass one, as in {name}=0.1.")
     with threads(None):
         problem = job.fitter.problem(job.all_rows(), job.names.fixed)
-    choose_backends(job.fitter.request, problem)
+    choose_backends(BackendName(backend), problem)
     return problem

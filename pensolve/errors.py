@@ -2,15 +2,17 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from sys import _getframe
 
-from pensolve.text import printable
+from pensolve.text import listed, printable
 from pensolve_grammar.syntax import Span
 
 WIDEST_EXCERPT = 120
-MOST_CHOICES_LISTED = 12
+MOST_CHOICES = 16
+# One wrong letter in four is a typo; more is another word.
+SIMILAR = 0.7
 
 
 class PensolveError(Exception):
@@ -80,11 +82,13 @@ def excerpt(span: Span) -> str:
     return f"    {line}\n    {' ' * before}{'^' * max(1, min(span.end - span.start, len(line) - before))}"
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """Return "Did you mean …?" for the nearest choice, or else the first few choices."""
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Ask after the nearest choice, if any is near."""
     folded = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=0.7):
-        return f"Did you mean {folded[close[0]]!r}?"
-    listed = list(folded.values())
-    more = ", …" if len(listed) > MOST_CHOICES_LISTED else "."
-    return f"The choices are {', '.join(listed[:MOST_CHOICES_LISTED])}{more}" if listed else ""
+    close = difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=SIMILAR)
+    return f"Did you mean {folded[close[0]]!r}?" if close else ""
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    """Ask after the nearest choice, or else list the first few."""
+    return did_you_mean(word, choices) or (f"The choices are {listed(list(choices), MOST_CHOICES)}." if choices else "")

@@ -11,6 +11,7 @@ from pensolve.binding.terms import Binding
 from pensolve.data.dataset import Dataset, load_dataset
 from pensolve.data.roles import Inputs
 from pensolve.errors import SpecError
+from pensolve.fitting.assembly import Assembler
 from pensolve.fitting.backends import requested_backend
 from pensolve.fitting.fitted import Method
 from pensolve.fitting.fitter import Fitter
@@ -23,7 +24,6 @@ from pensolve.language.columns import Selector
 from pensolve.language.names import english, greek
 from pensolve.language.spec import Spec
 from pensolve.language.statements import SpecLike, parse
-from pensolve.results.assembly import Assembler
 from pensolve.results.coef_path import CoefPath
 from pensolve.tuning.grid import Axis
 

@@ -32,3 +32,8 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 def indented(lines: list[str]) -> list[str]:
     return [f"  {line}" for line in lines]
+
+
+def number_label(value: float) -> str:
+    """Write a number as a level or a class: 2.0 is 2."""
+    return str(value + 0).removesuffix(".0")

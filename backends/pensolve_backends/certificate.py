@@ -128,7 +128,7 @@ def _measure(
             slopes = around(pieces, point, j, x)
             low, high = gradient + slopes.left, gradient + slopes.right
             errors[j] = error = 0.0 if low <= 0 <= high else low if low > 0 else high
-            if error == 0 and x == 0 and free_at_zero and j:
+            if error == 0 and x == 0 and free_at_zero and j > 0:  # the first one starts `tightest`
                 continue
             value, strength = value_and_strength(pieces, point, j, x)
             curvature = slopes.left_curvature if error > 0 else slopes.right_curvature

@@ -164,3 +164,8 @@ class Description(NamedTuple):
     @property
     def feasible(self) -> Mask:
         return (self.left < np.inf) & (self.right > -np.inf)
+
+    @property
+    def total(self) -> Floats:
+        """Each point's value, which is +∞ outside a domain."""
+        return np.where(self.feasible.all(axis=1), self.value.sum(axis=1), np.inf)

@@ -11,6 +11,7 @@ from pensolve_backends.problem import Problem
 FLATTENED = 1e-6
 # A direction with less null curvature than this changes no row's η at all.
 COLLINEAR = 1e-11
+# Past every corner that a term could have.
 FAR = 1e30
 # How many times further the escape is followed, to see that the objective never rises again.
 FURTHER = 3.0
@@ -58,6 +59,5 @@ def _escape(problem: Problem, point: Indices, coef: Floats) -> Floats | None:
     ray = np.array([coef, coef + FURTHER * direction])
     values = loss.evaluate(ray)[0]
     if layout.coupling is not None:
-        rows = describe_rows(layout, layout.coupling, ray, np.repeat(point, 2))
-        values += np.where(rows.feasible.all(axis=1), rows.value.sum(axis=1), np.inf)
+        values += describe_rows(layout, layout.coupling, ray, np.repeat(point, 2)).total
     return direction if values[1] <= values[0] + FLATTENED * loss.null_loss else None

@@ -8,6 +8,7 @@ from pensolve_backends.problem import Problem
 
 # Each point costs the cube of its model's size.
 LARGEST_MODEL = 3000
+# Keeps the matrix invertible where unpenalized columns are collinear.
 COLLINEAR = 1e-12
 
 

@@ -15,7 +15,20 @@ from pensolve_backends.terms import Ball, Coupled, Piecewise, Separable, Term, t
 from pensolve_backends.units import Units
 
 
-class Smooth(Protocol):
+class Curved(Protocol):
+    """A value, a gradient and a quadratic model: all that solvers ask of a loss."""
+
+    def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
+        """Return the value and gradient at each point, or NaN where rounding would make them unreliable."""
+
+    def hessian(self, coef: Floats, columns: Indices) -> Floats:
+        """Return some rows and columns of the Hessian at one point. The caller must not change it."""
+
+    def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
+        """Return columns whose Gram matrix is the Hessian at one point, plus about `damping` times the null one."""
+
+
+class Smooth(Curved, Protocol):
     """A differentiable convex loss with its data, in solver units.
 
     `coef` is points × coefficients: features · outputs of them, then any intercepts that the loss does not
@@ -63,18 +76,6 @@ class Smooth(Protocol):
     @property
     def diagonal(self) -> Floats:
         """About the null Hessian's diagonal, and exactly 0 for a coefficient that cannot affect the loss."""
-
-    def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
-        """Return the value and gradient at each point, or NaN where rounding would make them unreliable."""
-
-    def hessian(self, coef: Floats, columns: Indices) -> Floats:
-        """Return some rows and columns of the Hessian at one point. The caller must not change it."""
-
-    def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
-        """Return columns whose Gram matrix is the Hessian at one point, plus about `damping` times the null one."""
-
-    def select(self, columns: Indices) -> tuple["Smooth", Indices]:
-        """Return a cheaper loss that takes only the coefficients listed with it, which include these. Others are 0."""
 
     def with_intercepts(self, coef: Floats, intercept: Floats) -> Floats:
         """Append whatever coefficients make `intercept` return these intercepts."""

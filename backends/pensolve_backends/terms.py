@@ -91,7 +91,7 @@ class Separable:
 
     def for_outputs(self, outputs: int) -> "Separable":
         scale, target, weight = (np.repeat(part, outputs) for part in (self.scale, self.target, self.weight))
-        return Separable(_each_output(self.columns, outputs), scale, target, weight, self.table, self.source)
+        return Separable(each_output(self.columns, outputs), scale, target, weight, self.table, self.source)
 
     def select(self, columns: Indices) -> "Separable | None":
         """Return what is left of the term, if anything, with only these coefficients, renumbered; others are 0."""
@@ -161,7 +161,7 @@ class Ball:
         return replace(self, scale=scale / size, radius=self.radius / size**self.power)
 
     def for_outputs(self, outputs: int) -> Self:
-        return replace(self, columns=_each_output(self.columns, outputs), scale=np.repeat(self.scale, outputs))
+        return replace(self, columns=each_output(self.columns, outputs), scale=np.repeat(self.scale, outputs))
 
     def select(self, columns: Indices) -> Self | None:
         kept, renumbered = _among(self.columns, columns)
@@ -180,7 +180,7 @@ class Ball:
         return Separable(self.columns, self.scale, np.zeros(count), np.ones(count), table, self.source)
 
 
-def _each_output(features: Indices, outputs: int) -> Indices:
+def each_output(features: Indices, outputs: int) -> Indices:
     return (features[:, None] * outputs + np.arange(outputs)).ravel()
 
 

@@ -58,9 +58,9 @@ _hold = _BlasHold()
 
 @contextmanager
 def threads(n_jobs: int | None) -> Iterator[None]:
-    """Let `in_parallel` use `n_jobs` threads: all that are allowed for None or -1, one fewer for -2, and so on."""
+    """Let `in_parallel` use `n_jobs` threads: all that are allowed for None, 0 or -1, one fewer for -2, and so on."""
     with _hold as allowed:
-        wanted = -1 if n_jobs is None else n_jobs
+        wanted = n_jobs or -1
         token = _workers.set(wanted if wanted > 0 else max(1, allowed + 1 + wanted))
         try:
             yield

@@ -64,7 +64,7 @@ class Binding:
 
     @cached_property
     def weights_sum_to_one(self) -> bool:
-        return any(bound.use.word.name == "simplex" and len(bound.columns) == self.selector.size for bound in self.uses)
+        return any(bound.use.word.sums_to_one and len(bound.columns) == self.selector.size for bound in self.uses)
 
     def scales(self, variances: Floats) -> Floats:
         """Return each feature's s, such that penalties read s·β."""
@@ -99,7 +99,7 @@ class Binding:
 
     def reference_levels(self, terms: list[Term]) -> Indices:
         """Return the first level of each categorical whose common level no term can see. It is fixed at 0."""
-        shifts_freely = self.intercept or self.spec.family.domain == "times"  # Cox's baseline is an intercept
+        shifts_freely = self.intercept or self.spec.family.ignores_shift
         if not (shifts_freely and self.encoding and self.encoding.categoricals):
             return np.empty(0, np.int64)
         rows = [term.matrix for term in terms if isinstance(term, Coupled)]
@@ -144,16 +144,16 @@ class Binding:
 
 def _check_categoricals(bound: BoundUse, encoding: Encoding) -> None:
     word = bound.use.word
-    if word.name == "simplex" and encoding.missing == "mean":
+    if word.sums_to_one and encoding.missing == "mean":
         advice = "A candidate's mean is not its prediction. Use 'missing: drop'."
         raise SpecError("'missing: mean' cannot be used with simplex", bound.use.span, advice)
-    if not (word.name == "simplex" or word.ordered):
+    if not (word.sums_to_one or word.ordered):
         return
     for column, categorical in encoding.categoricals.items():
         name, levels = encoding.columns[column], encoding.features_of(column)
         if not np.isin(levels, bound.columns).any() or categorical.ordered:
             continue
-        if word.name == "simplex":
+        if word.sums_to_one:
             advice = f"Leave it out with 'features: all except \"{name}\"', or correct its cells."
             raise DataError(
                 f"simplex needs numbers, but this holds text such as {categorical.levels[0]!r}", advice, column=name

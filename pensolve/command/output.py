@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from pensolve.data.files import replacing
 from pensolve.errors import warn
 from pensolve.text import printable
+from pensolve.writing import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

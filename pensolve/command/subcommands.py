@@ -121,10 +121,10 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Predict new rows with a saved model."""
-    from pensolve.data.sources import as_table
+    from pensolve.data.sources import read_table
 
     _check_output(output, model, data)
-    loaded, table = pensolve.load(model), as_table(data)
+    loaded, table = pensolve.load(model), read_table(data)
     columns: dict[str, list[Any]] = {}
     for name in keep or []:
         if (found := table.lookup.find(name)) is None:

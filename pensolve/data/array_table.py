@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from pensolve.data.table import Labels, Table, number_label
+from pensolve.data.table import Labels, Table
+from pensolve.text import number_label
 from pensolve_backends.arrays import Indices, Mask, Matrix
 
 
@@ -19,6 +20,11 @@ class ArrayTable(Table):
         self.matrix = matrix
         self.names = array_names(matrix.shape[1]) if names is None else names
         self.rows = np.arange(matrix.shape[0]) if rows is None else rows
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether its columns have only their positions for names."""
+        return self.names == array_names(len(self.names))
 
     def take(self, kept: Mask) -> "ArrayTable":
         return ArrayTable(self.matrix[kept], self.names, self.rows[kept])

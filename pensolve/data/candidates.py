@@ -17,6 +17,9 @@ from pensolve_backends.arrays import Floats, Indices, Matrix
 
 # Class probabilities that were rounded for printing still sum to 1 within this much each.
 ROUNDING = 0.01
+# A probability that was computed may exceed 1 by this much.
+OVERSHOOT = 1e-6
+# A mixture this small a share of the best candidate may have underflowed.
 VANISHING = 1e-290
 
 
@@ -52,7 +55,8 @@ def log_densities(
         table, columns, np.where(np.isneginf(values) & candidates.log, 0, values), allow_missing=allow_missing
     )
     low, high = (-np.inf, 0) if candidates.log else (0, 1)
-    for row, at in np.argwhere((values < low) | (values > (high + 1e-9 if classes else np.inf))):
+    if (wrong := np.argwhere((values < low) | (values > (high + OVERSHOOT if classes else np.inf)))).size:
+        row, at = wrong[0]
         noun = f"{'log ' * candidates.log}{'probability' if classes else 'density'}"
         advice = "If the columns hold logs, write log_score(log=yes)." * bool(values[row, at] < 0)
         raise table.fault(f"{values[row, at]:g} cannot be a {noun}", advice, columns[at], row, values[row, at])
@@ -63,7 +67,8 @@ def log_densities(
         logs = np.minimum(logs, 0)
         for name, own in ((name, own) for name, own in candidates.members.items() if len(own) > 1):
             totals = np.exp(logs[:, own]).sum(axis=1)
-            for row in np.flatnonzero(np.abs(totals - 1) > ROUNDING * classes):
+            if (off := np.abs(totals - 1) > ROUNDING * classes).any():
+                row = np.argmax(off)
                 advice = "A group with one column for each class is read as one candidate's class probabilities."
                 raise table.fault(f"the group {name!r} sums to {totals[row]:g}, not 1", advice, columns[own[0]], row)
         parts = [
@@ -77,7 +82,8 @@ def observed_densities(logs: Floats, table: Table, response: Response) -> tuple[
     """Return the densities of the outcomes as shares of each row's largest, and a response that holds its log."""
     observed = logs[:, :, 0] if response.codes is None else logs[np.arange(len(logs)), :, response.codes]
     largest = observed.max(axis=1)
-    for row in np.flatnonzero(np.isneginf(largest)):
+    if np.isneginf(largest).any():
+        row = np.argmin(largest)
         advice = "Every mixture would score −∞. If the densities have underflowed, pass their logs with log=yes."
         raise DataError(
             "no candidate gives the outcome any chance", advice, file=table.file, row=int(table.rows[row]) + 1

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from pensolve.data.cells import MISSING_ADVICE
 from pensolve.data.encoding import MISSING_LEVEL, Encoding, recode
 from pensolve.data.table import Labels, Table
-from pensolve.errors import SpecError, suggestion
+from pensolve.errors import SpecError, did_you_mean
 from pensolve.language.arguments import Level
 from pensolve.language.columns import Selector
 from pensolve.language.spec import Spec
@@ -62,8 +62,8 @@ def _in_declared_order(labels: Labels, levels: tuple[str, ...], table: Table, co
         row = int(np.argmax(unknown))
         value = labels.levels[labels.codes[row]]
         message = f"{value!r} is not one of the declared levels ({listed(levels)})"
-        advice = suggestion(value, levels)
-        raise table.fault(message, advice if advice.endswith("?") else "Add it to them.", column, row, value)
+        advice = did_you_mean(value, levels) or "Add it to them."
+        raise table.fault(message, advice, column, row, value)
     return Labels(codes, levels, ordered=True)
 
 

@@ -45,14 +45,11 @@ def offset_values(role: Role, *, log: bool, allow_missing: bool = False) -> Floa
     values = checked_numbers(role, allow_missing=allow_missing)
     if not log:
         return values
-    for row in np.flatnonzero(values <= 0):
-        message = f"{values[row]:g} has no logarithm"
-        raise role.table.fault(message, "The offset needs values above 0.", role.column, row, values[row])
+    role.refuse(values <= 0, "{:g} has no logarithm", "The offset needs values above 0.", values)
     return np.log(values)
 
 
 def complete_labels(role: Role) -> Labels:
     labels = role.labels()
-    for row in np.flatnonzero(labels.codes < 0):
-        raise role.table.fault("the value is missing", MISSING_ADVICE, role.column, row)
+    role.refuse(labels.codes < 0, "the value is missing", MISSING_ADVICE)
     return labels

@@ -96,8 +96,8 @@ def load_dataset(spec: Spec, inputs: Inputs) -> Dataset:
         refuse_unusable(table, numeric, numbers, allow_missing=True)
         gaps, numbers = find_cells(numbers, np.isnan), numbers.copy()
         numbers[gaps] = 0
-        for column in numeric[np.bincount(gaps[1], minlength=len(numeric)) == len(weights)]:
-            raise table.fault("every value is missing", "Leave the column out of the features.", column)
+        if (empty := numeric[np.bincount(gaps[1], minlength=len(numeric)) == len(weights)]).size:
+            raise table.fault("every value is missing", "Leave the column out of the features.", empty[0])
         means = _observed_means(numbers, gaps, weights)
 
     labels = {int(np.searchsorted(roles.features, at)): read_categorical(spec, table, at) for at in categorical}
@@ -108,7 +108,7 @@ def load_dataset(spec: Spec, inputs: Inputs) -> Dataset:
         spec.missing,
         means,
         roles.offset,
-        len(table.names) if isinstance(table, ArrayTable) else None,
+        len(table.names) if isinstance(table, ArrayTable) and table.is_bare else None,
     )
     dataset = Dataset(
         expand(encoding, numbers, {at: found.codes for at, found in labels.items()}),
@@ -122,15 +122,17 @@ def load_dataset(spec: Spec, inputs: Inputs) -> Dataset:
         roles,
         rows_given,
     )
-    simplex = any(use.word.name == "simplex" for use in spec.uses)
+    simplex = any(use.word.sums_to_one for use in spec.uses)
     if simplex and spec.family.link == "logit" and numbers.size and numbers.min() >= 0 and numbers.max() <= 1:
         warn("these features look like probabilities, which logistic loss reads as logits. Use 'loss: log_score'.")
-    return _as_mixture(spec, dataset) if spec.family.domain == "densities" and not labels else dataset
+    return _as_mixture(spec, dataset) if spec.family.domain == "densities" else dataset
 
 
 def _as_mixture(spec: Spec, dataset: Dataset) -> Dataset:
     """Replace the columns by each candidate's density of the observed outcome."""
     table, columns, response = dataset.roles.table, dataset.roles.features, dataset.response
+    if categorical := list(dataset.encoding.categoricals):
+        raise table.fault("log_score needs numbers, not categories", "Leave the column out.", columns[categorical[0]])
     candidates = find_candidates(spec, list(dataset.encoding.columns), response)
     logs = log_densities(candidates, table, columns, dataset.matrix, len(response.classes or ()), allow_missing=False)
     matrix, response = observed_densities(logs, table, response)
@@ -140,9 +142,7 @@ def _as_mixture(spec: Spec, dataset: Dataset) -> Dataset:
 
 def _weights(role: Role, *, allow_missing: bool = False) -> Floats:
     weights = checked_numbers(role, allow_missing=allow_missing)
-    for row in np.flatnonzero(weights < 0):
-        message = f"the weight {weights[row]:g} is negative"
-        raise role.table.fault(message, "Weights must be at least 0.", role.column, row, weights[row])
+    role.refuse(weights < 0, "the weight {:g} is negative", "Weights must be at least 0.", weights)
     return weights
 
 

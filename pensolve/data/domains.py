@@ -6,14 +6,15 @@ from pensolve.data.cells import checked_numbers, complete_labels
 from pensolve.data.encoding import recode
 from pensolve.data.response import Class, Response
 from pensolve.data.roles import Role, Roles
-from pensolve.data.table import Labels, number_label
+from pensolve.data.table import Labels
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.spec import Spec
-from pensolve.text import listed
-from pensolve_backends.arrays import Floats, Mask
+from pensolve.text import listed, number_label
+from pensolve_backends.arrays import Mask
 
 # More classes than this, mostly of one row each, is a measurement or an identifier.
 MANY_CLASSES = 20
+OUT_OF_RANGE = "{:g} is out of range"
 
 
 def holds_labels(spec: Spec) -> bool:
@@ -29,22 +30,19 @@ def read_response(spec: Spec, roles: Roles) -> Response:
         return _read_classes(spec, role)
     values = checked_numbers(role)
     if domain in ("counts", "times"):
-        _require(role, values, values >= 0, f"{name} loss needs a response of at least 0.")
+        role.refuse(values < 0, OUT_OF_RANGE, f"{name} loss needs a response of at least 0.", values)
     if domain == "amounts":
-        _require(role, values, values > 0, "gamma loss needs a response above 0. With zeros, use tweedie(p).")
+        role.refuse(
+            values <= 0, OUT_OF_RANGE, f"{name} loss needs a response above 0. With zeros, use tweedie(p).", values
+        )
     if domain == "counts" and not values.any():
         raise role.table.fault("every value is 0", "The fit would run to −∞.", role.column)
     return Response(values, event=_read_events(roles.parts["event"]) if domain == "times" else None)
 
 
-def _require(role: Role, values: Floats, good: Mask, advice: str) -> None:
-    for row in np.flatnonzero(~good):
-        raise role.table.fault(f"{values[row]:g} is out of range", advice, role.column, row, values[row])
-
-
 def _read_events(role: Role) -> Mask:
     values = checked_numbers(role)
-    _require(role, values, np.isin(values, (0, 1)), "An event is 1, and a censored time is 0.")
+    role.refuse(~np.isin(values, (0, 1)), OUT_OF_RANGE, "An event is 1, and a censored time is 0.", values)
     if not values.any():
         raise role.table.fault("no row has an event", "A Cox model needs at least one.", role.column)
     return np.asarray(values == 1)

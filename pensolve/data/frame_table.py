@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from pensolve.data.array_table import number_labels
-from pensolve.data.table import Labels, Table, number_label
+from pensolve.data.table import Labels, Table
+from pensolve.text import number_label
 from pensolve_backends.arrays import Floats, Indices, Mask
 
 MISSING = ["", "NA", "NaN", "nan"]
@@ -35,7 +36,7 @@ class FrameTable(Table):
             return self._typed_numbers(columns)
         text = self._text(columns[~typed])
         parsed = self._parsed(text)
-        for name in _unparsed_counts(text, parsed):
+        if name := next(iter(_unparsed_counts(text, parsed)), None):
             raise self._stray_text(name, text, parsed, "Correct it, or leave the cell empty if the value is missing.")
         if not typed.any():
             return parsed.to_numpy()

@@ -11,7 +11,7 @@ from pensolve.data.encoding import Encoding, recode
 from pensolve.data.roles import Role
 from pensolve.data.sources import as_column, as_table
 from pensolve.data.table import Table
-from pensolve.errors import DataError, suggestion, warn
+from pensolve.errors import DataError, did_you_mean, warn
 from pensolve.text import counted, listed
 from pensolve_backends.arrays import Floats, Indices
 
@@ -37,7 +37,7 @@ def linear_predictor(
 
 
 def _match_columns(encoding: Encoding, table: Table) -> Indices:
-    if isinstance(table, ArrayTable):
+    if isinstance(table, ArrayTable) and table.is_bare:
         width = encoding.array_width or len(encoding.columns)
         if len(table.names) != width:
             raise DataError(f"the model takes {counted(width, 'column')}, but this array has {len(table.names):,}")
@@ -50,8 +50,8 @@ def _match_columns(encoding: Encoding, table: Table) -> Indices:
 
 def _required(table: Table, name: str, need: str) -> int:
     if (found := table.lookup.find(name)) is None:
-        advice = suggestion(name, table.names)
-        raise DataError(f"{need}, but the data lacks it", advice * advice.endswith("?"), file=table.file, column=name)
+        advice = did_you_mean(name, table.names)
+        raise DataError(f"{need}, but the data lacks it", advice, file=table.file, column=name)
     return found.start
 
 

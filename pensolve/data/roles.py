@@ -46,6 +46,13 @@ class Role:
     def numbers(self) -> Floats:
         return self.table.vector(self.column)
 
+    def refuse(self, bad: Mask, message: str, advice: str, values: Floats | None = None) -> None:
+        """Raise for the first bad row, if there is one. The message may have a slot for its value."""
+        if bad.any():
+            row = int(np.argmax(bad))
+            value = None if values is None else float(values[row])
+            raise self.table.fault(message.format(value), advice, self.column, row, value)
+
     def labels(self) -> Labels:
         return self.table.labels(self.column)
 

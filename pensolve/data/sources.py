@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +12,9 @@ from pensolve.data.files import read_csv
 from pensolve.data.table import Table
 from pensolve.errors import DataError
 
+if TYPE_CHECKING:
+    from pensolve.data.frame_table import FrameTable
+
 REAL_KINDS = "biuf"
 
 
@@ -19,7 +22,7 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return _frame(read_csv(os.fspath(data)), os.fspath(data))
+        return read_table(os.fspath(data))
     if isinstance(data, Mapping):
         return _from_columns({str(name): column for name, column in data.items()})
     if sp.issparse(data) and data.ndim == 2 and data.dtype.kind in REAL_KINDS:
@@ -32,6 +35,10 @@ def as_table(data: Any) -> Table:
         return _frame(data)
     array = _array(data, "data")
     return _from_array(array, array_names(array.shape[1]))
+
+
+def read_table(path: str) -> "FrameTable":
+    return _frame(read_csv(path), path)
 
 
 def as_column(values: Any, name: str, height: int) -> Table:
@@ -63,9 +70,10 @@ def _from_array(array: Any, names: tuple[str, ...]) -> Table:
 def _from_columns(columns: Mapping[str, Any]) -> Table:
     import polars as pl
 
-    arrays = {name: _array(column, name)[:, 0] for name, column in columns.items()}
-    if len(set(map(len, arrays.values()))) > 1:
-        raise DataError("the columns differ in length")
+    shaped = {name: _array(column, name) for name, column in columns.items()}
+    if len({array.shape for array in shaped.values()}) > 1 or any(array.shape[1] != 1 for array in shaped.values()):
+        raise DataError("each column must be one-dimensional, and all of one length")
+    arrays = {name: array[:, 0] for name, array in shaped.items()}
     as_text = {
         name: array if array.dtype.kind in REAL_KINDS else ["" if cell is None else str(cell) for cell in array]
         for name, array in arrays.items()
@@ -73,7 +81,7 @@ def _from_columns(columns: Mapping[str, Any]) -> Table:
     return _frame(pl.DataFrame(as_text))
 
 
-def _frame(native: Any, file: str | None = None) -> Table:
+def _frame(native: Any, file: str | None = None) -> "FrameTable":
     import narwhals as nw
 
     from pensolve.data.frame_table import FrameTable

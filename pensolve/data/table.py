@@ -23,10 +23,6 @@ class Labels:
     ordered: bool
 
 
-def number_label(value: float) -> str:
-    return str(value + 0).removesuffix(".0")
-
-
 class Table(ABC):
     """Named columns. `rows` holds each row's place in the user's data, for messages."""
 
@@ -51,9 +47,6 @@ class Table(ABC):
     def is_typed_text(self, column: int) -> bool:
         """Whether the table itself says that a column is text, as a file cannot."""
         return False
-
-    def as_written(self, column: int) -> list[object]:
-        return list(self.vector(column).tolist())
 
     @cached_property
     def lookup(self) -> Names:

@@ -31,7 +31,8 @@ def choose_backends(request: BackendName, problem: Problem) -> list[Backend]:
     """Return the backends to try, in order."""
     if request.name == "auto":
         able = [backend for backend in all_backends(request) if backend.declines(problem) is None]
-        return able[::-1] if problem.loss.has_kink else able  # on a loss with a kink, OSQP is slow and often fails
+        # On a loss with a kink, OSQP is slow and often fails, so it goes last.
+        return sorted(able, key=lambda backend: problem.loss.has_kink and isinstance(backend, Osqp))
     backend = next(backend for backend in all_backends(request) if backend.name == request.name)
     if reason := backend.declines(problem):
         others = " or ".join(other.name for other in choose_backends(BackendName(), problem))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pensolve.errors import SolveError, excerpt, place
 from pensolve.language.arithmetic import Values, values_at
-from pensolve.language.names import greek
+from pensolve.language.names import spelled
 from pensolve.text import listed
 from pensolve_backends.arrays import Floats
 from pensolve_backends.finish.exact import LARGEST_WORKING_SET
@@ -61,5 +61,5 @@ def no_finite_solution(growth: Floats, names: Sequence[str], values: Values, poi
 
 
 def where(values: Values, point: int) -> str:
-    settings = ", ".join(f"{greek(name)} = {value:.6g}" for name, value in values_at(values, point).items())
+    settings = spelled(values_at(values, point))
     return f" at {settings}" if settings else ""

@@ -12,7 +12,7 @@ from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import Values, points_of, values_at
 from pensolve.language.spec import BackendName
 from pensolve.results.model import Certificate
-from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.arrays import Floats
 from pensolve_backends.certificate import certify
 from pensolve_backends.finish.exact import TooLarge
 from pensolve_backends.pipeline import Certified, Infeasible, NotCertified, Unbounded, solve_certified
@@ -37,6 +37,10 @@ class Fitter:
     def terms(self, sample: Sample, values: Values, *, penalized: bool = True) -> list[Term]:
         return self.binding.lower(values, self.scales(sample), float(sample.weights.sum()), penalized=penalized)
 
+    def penalty_terms(self, sample: Sample, values: Values) -> list[Term]:
+        sources = {use.span for use in self.binding.spec.penalties}
+        return [term for term in self.terms(sample, values) if term.source in sources]
+
     def problem(self, sample: Sample, values: Values) -> Problem:
         return Problem.from_user_units(self.loss(sample, values), self.terms(sample, values), points_of(values))
 
@@ -50,8 +54,7 @@ class Fitter:
         parts = [self.solve(self.problem(sample, path), path, trial=trial) for path in self.paths(values)]
         return parts[0] if len(parts) == 1 else Fitted.joined(values, parts)
 
-    def solve(self, problem: Problem, values: Values, *, trial: bool, features: Indices | None = None) -> Fitted:
-        """`features` are the problem's, if it has only some."""
+    def solve(self, problem: Problem, values: Values, *, trial: bool) -> Fitted:
         backends = choose_backends(self.request, problem)
         try:
             solved = solve_certified(problem, backends, must_exist=not trial)
@@ -64,7 +67,6 @@ class Fitter:
         except Unbounded as failure:
             names, (count, outputs) = self.binding.selector.names.names, problem.loss.shape
             growth = np.abs(failure.direction[: count * outputs]).reshape(count, outputs).max(axis=1)
-            names = names if features is None else [names[at] for at in features.tolist()]
             raise failures.no_finite_solution(growth, names, values, failure.point) from None
         coef, intercept = problem.user_coef(solved.coef), problem.user_intercept(solved.coef)
         objective = problem.user_objective(solved.verdict.objective)

@@ -13,6 +13,7 @@ from pensolve.language.arithmetic import Values, points_of
 from pensolve.results.model import Certificate
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.losses.squared import SquaredLoss
+from pensolve_backends.problem import Problem
 
 # A covariance with the residual under this share of the first is rounding: no component is left to find.
 EXHAUSTED = 1e-12
@@ -38,7 +39,8 @@ class PartialLeastSquares:
         assert isinstance(sample, SquaredSample)
         assert binding.spec.method
         loss, scales = sample.squared, self.fitter.scales(sample)
-        counts, thresholds, *_ = *binding.arguments(binding.spec.method, values, points), np.zeros(points)
+        counts, *optional = binding.arguments(binding.spec.method, values, points)
+        thresholds = optional[0] if optional else np.zeros(points)
         stretch = loss.units.predictor / (scales * loss.units.coef)
         chosen: dict[int, _Step] = {}
         for threshold in np.unique(thresholds):
@@ -47,12 +49,9 @@ class PartialLeastSquares:
             chosen |= {point: steps[int(min(counts[point], len(steps))) - 1] for point in wanted.tolist()}
         steps = [chosen[point] for point in range(points)]
         coef = np.array([step.coef for step in steps]) * stretch
-        intercept, objective = (
-            loss.intercept(coef) * loss.units.predictor,
-            loss.evaluate(coef)[0] * loss.units.objective,
-        )
-        details = _Components(steps, scales)
-        return Fitted(values, (coef * loss.units.coef)[..., None], intercept, objective, ["native"] * points, details)
+        problem = Problem(loss, (), points)
+        fits = problem.user_coef(coef), problem.user_intercept(coef), problem.user_objective(loss.evaluate(coef)[0])
+        return Fitted(values, *fits, ["native"] * points, _Components(steps, scales))
 
 
 def _steps(loss: SquaredLoss, stretch: Floats, threshold: float) -> Iterator[_Step]:

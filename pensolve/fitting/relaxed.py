@@ -63,7 +63,7 @@ class Relaxed:
         terms = (term.select(kept) for term in self.fitter.terms(sample, values, penalized=False))
         problem = Problem.from_user_units(self.fitter.loss(sample.select(kept), values), filter(None, terms), 1)
         try:
-            return self.fitter.solve(problem, values, trial=False, features=kept)
+            return self.fitter.solve(problem, values, trial=False)
         except NoFiniteSolution:
             return None
 

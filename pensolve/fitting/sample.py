@@ -10,10 +10,13 @@ from pensolve.data.response import Response
 from pensolve.language.losses import Loss
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.data.rows import Marginals, Rows, Survey, survey
-from pensolve_backends.losses.general import GeneralLoss
+from pensolve_backends.losses.general import GeneralLoss, MixtureLoss
 from pensolve_backends.losses.likelihood import Likelihood
 from pensolve_backends.losses.squared import SquaredLoss
+from pensolve_backends.losses.table_loss import KinkedLoss, TableLoss
 from pensolve_backends.problem import Smooth
+
+FORMS = {"smooth": GeneralLoss, "table": TableLoss, "kinked": KinkedLoss, "mixture": MixtureLoss}
 
 
 class Sample(Protocol):
@@ -79,10 +82,14 @@ class GeneralSample:
 
     def loss(self, arguments: list[Any]) -> GeneralLoss:
         if self.memo.get("arguments") != arguments:
-            centred = self.intercept or self.family.domain == "times"  # Cox cannot tell a shift in η
-            likelihood, offset = self.likelihood(arguments), self.offset
-            loss = GeneralLoss(
-                likelihood, self.rows, self._survey if centred else None, self.marginals, offset, self.intercept
+            kind, centred = FORMS[self.family.form], self.intercept or self.family.ignores_shift
+            loss = kind(
+                self.likelihood(arguments),
+                self.rows,
+                self._survey,
+                self.offset,
+                intercept=self.intercept,
+                centred=centred,
             )
             self.memo.update(arguments=arguments, loss=loss)
         found: GeneralLoss = self.memo["loss"]

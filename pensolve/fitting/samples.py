@@ -26,7 +26,7 @@ class Samples:
 
     def __init__(self, dataset: Dataset, binding: Binding, partition: Sequence[Indices] = ()) -> None:
         self.dataset, self._binding, self._partition = dataset, binding, partition
-        self.is_squared = binding.spec.family.name == "squared"
+        self.is_squared = binding.spec.family.is_squared
         self.offset = np.zeros(len(dataset.weights)) if dataset.offset is None else dataset.offset
         matrix, response = dataset.filled(dataset.weights), dataset.response.values - self.offset
         self._rows = self._as_given = Rows(matrix, response, dataset.weights)
@@ -38,13 +38,14 @@ class Samples:
     def whole(self) -> Sample:
         with np.errstate(all="ignore"):
             sample = self._sample(self._rows, self._running[0][-1] if self.fold_moments else None)
-            sizes = (np.abs(sample.marginals.means) + np.sqrt(sample.marginals.variances))[
-                : None if self.is_squared else -1
-            ]
+            sizes = np.abs(sample.marginals.means) + np.sqrt(sample.marginals.variances)
+        if not self.is_squared:  # only squared loss squares the response
+            sizes = sizes[:-1]
         if not np.all(sizes <= LARGEST):
             self.dataset.refuse_unusable()
-        for tiny in np.flatnonzero((sizes > 0) & (sizes < SMALLEST) & (self.dataset.encoding.candidates is None)):
-            name = [*self.dataset.encoding.feature_names, self.dataset.response_name][tiny]
+        tiny = np.flatnonzero((sizes > 0) & (sizes < SMALLEST))
+        if tiny.size and self.dataset.encoding.candidates is None:  # a hopeless candidate is no fault in the data
+            name = [*self.dataset.encoding.feature_names, self.dataset.response_name][tiny[0]]
             raise DataError(f"its values are below {SMALLEST:g}, too small to square", "Change its units.", column=name)
         return sample
 

@@ -19,6 +19,7 @@ from pensolve.language.names import greek
 from pensolve.language.spec import NOWHERE, BackendName, Spec
 from pensolve.text import aligned, counted, listed, printable
 from pensolve.tuning.folds import DEFAULT_FOLDS
+from pensolve.tuning.grid import POINTS
 from pensolve_backends.arrays import Indices
 from pensolve_backends.data.rows import Rows
 from pensolve_backends.losses.squared import SquaredLoss
@@ -26,6 +27,7 @@ from pensolve_backends.problem import Problem
 from pensolve_grammar import syntax
 
 STAND_INS = 4
+STANDARDIZED = "sⱼ·βⱼ, where sⱼ is the feature's standard deviation (1 for a level or a constant)"
 
 
 class _AnyFeatures(Selector):
@@ -44,7 +46,7 @@ class _AnyFeatures(Selector):
 def explain_without_data(spec: Spec, names: Hyperparameters, request: BackendName) -> str:
     binding, ones, odd = Binding(spec, names, _AnyFeatures(), None), np.ones(STAND_INS), np.arange(STAND_INS) % 2
     rows, response = Rows(np.eye(STAND_INS), ones, ones), Response(odd / 2 + 0.25, (0, 1), odd, event=ones > 0)
-    if spec.family.name == "squared":
+    if spec.family.is_squared:
         loss = SquaredLoss(None, rows, intercept=True)
         return explain_fit(Fitter(binding, request), SquaredSample(loss, loss.marginals, ones), None)
     if spec.family.domain in ("classes", "signs"):
@@ -56,14 +58,16 @@ def explain_without_data(spec: Spec, names: Hyperparameters, request: BackendNam
 def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
     binding, names = fitter.binding, fitter.binding.names
     along = {name: names.candidates.get(name, np.ones(1)) for name in names.varying[:1]}
-    problems = [fitter.problem(sample, path) for setting in names.settings() for path in fitter.paths(setting | along)]
+    for setting in names.settings():  # lowering checks every candidate
+        for path in fitter.paths(setting | along):
+            problem = fitter.problem(sample, path)
     sections = {
         "Minimize": _objective(binding),
-        "Subject to": _constraints(binding, problems[0]),
+        "Subject to": _constraints(binding, problem),
         "Method": [[_formula(use), use.word.name] for use in (binding.spec.method, binding.spec.relax) if use],
         "Where": _symbols(binding, dataset),
         "Hyperparameters": _hyperparameters(binding),
-        "Backends": _backends(fitter.request, problems[0], binding.spec),
+        "Backends": _backends(fitter.request, problem, binding.spec),
     }
     return "\n\n".join(
         "\n  ".join([title, *aligned(rows, "<" * len(rows[0]))]) for title, rows in sections.items() if rows
@@ -125,11 +129,9 @@ def _symbols(binding: Binding, dataset: Dataset | None) -> list[list[str]]:
         ["w", f"the row weights, {parts['weights']}" if "weights" in parts else "1 for every row"],
         ["ηᵢ", " + ".join(predictor)],
         ["β₀", "the intercept, never penalized or constrained" if binding.intercept else "0: there is no intercept"],
-        ["bⱼ", "sⱼ·βⱼ, where sⱼ is the feature's standard deviation (1 for a level or a constant)"],
+        ["bⱼ", STANDARDIZED if binding.standardize else "βⱼ: features are not standardized"],
         ["missing", {"error": "an error", "drop": "the row is left out", "mean": "filled by the mean"}[spec.missing]],
     ]
-    if not binding.standardize:
-        rows[5][1] = "βⱼ: features are not standardized"
     if "offset" in parts:
         log = dataset.encoding.offset if dataset else spec.offset
         rows.insert(3, ["offset", f"log({parts['offset']})" if log and log.log else parts["offset"]])
@@ -143,7 +145,7 @@ def _hyperparameters(binding: Binding) -> list[list[str]]:
         [greek(name), f"{len(at):,} candidates, from {at[0]:g} to {at[-1]:g}"] for name, at in names.candidates.items()
     ]
     if names.unset:
-        rows.append([greek(names.unset), "the automatic grid of 100 values, which follows the data"])
+        rows.append([greek(names.unset), f"the automatic grid of {POINTS} values, which follows the data"])
     if names.varying:
         defaults = {"k": None if tune.option("folds") else DEFAULT_FOLDS, "metric": binding.metric}
         options = {argument.name: tune.option(argument.name) for argument in tune.word.arguments}

@@ -8,6 +8,7 @@ import numpy as np
 
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.arithmetic import evaluate
+from pensolve.text import number_label
 from pensolve_grammar import syntax
 
 
@@ -106,7 +107,7 @@ class Level:
     def read(self, node: syntax.Node) -> str:
         if isinstance(node, syntax.Name | syntax.String):
             return node.text.strip()
-        return str(float(evaluate(node, {})) + 0).removesuffix(".0")
+        return number_label(float(evaluate(node, {})))
 
 
 @dataclass(frozen=True)

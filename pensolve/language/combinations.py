@@ -2,7 +2,6 @@
 
 from pensolve.errors import SpecError
 from pensolve.language.spec import Spec
-from pensolve.language.vocabulary import ELASTIC_NETS
 
 
 def check_combinations(spec: Spec) -> None:
@@ -14,7 +13,7 @@ def check_combinations(spec: Spec) -> None:
 
 def _check_loss(spec: Spec) -> None:
     family, span = spec.family, spec.loss.span
-    simplexes = [use for use in spec.uses if use.word.name == "simplex"]
+    simplexes = [use for use in spec.uses if use.word.sums_to_one]
     if spec.intercept and not family.takes_intercept:
         raise SpecError(f"{family.name} loss has no intercept", span, "Remove 'intercept: yes'.")
     if spec.offset and not family.takes_offset:
@@ -32,9 +31,9 @@ def _check_prior(spec: Spec) -> None:
     name, has_noise = spec.family.name, "noise" in spec.prior.arguments
     if not spec.family.is_likelihood:
         raise SpecError(f"a prior needs a likelihood, and {name} loss is not one", spec.prior.span, "Use a penalty.")
-    if name == "squared" and not has_noise:
+    if spec.family.is_squared and not has_noise:
         raise SpecError("with squared loss, a prior needs the noise's sd", spec.prior.span, "Add noise=… to it.")
-    if name != "squared" and has_noise:
+    if not spec.family.is_squared and has_noise:
         raise SpecError("noise is for squared loss only", spec.prior.arguments["noise"].span)
 
 
@@ -42,9 +41,9 @@ def _check_method(spec: Spec) -> None:
     if spec.method is None:
         return
     name = spec.method.word.name
-    if spec.family.name != "squared":
+    if not spec.family.is_squared:
         raise SpecError(f"{name} is for squared loss only", spec.loss.span)
-    for other in filter(None, (*spec.penalties, *spec.constraint, spec.relax)):
+    if other := next(filter(None, (*spec.penalties, *spec.constraint, spec.relax)), None):
         raise SpecError(f"{name} takes the place of penalties, priors, constraints and relax", other.span)
 
 
@@ -56,8 +55,7 @@ def _check_tuning(spec: Spec) -> None:
     if metric == "auc" and tune.word.name == "loo":
         raise SpecError("one held-out row has no AUC", tune.arguments["metric"].span, "Use cv.")
     if tune.word.name in ("aic", "bic"):
-        bounds = ("nonnegative", "between", "normal", "laplace")
-        plain = all(use.word.name in ELASTIC_NETS + bounds for use in spec.uses)
+        plain = all(use.word.is_elastic_net or use.word.is_bound for use in spec.uses)
         if not (plain and family.is_likelihood) or spec.relations or spec.relax or spec.method:
             message = f"{tune.word.name} needs a likelihood with only elastic-net terms and bounds"
             raise SpecError(message, tune.span, "Degrees of freedom are not defined otherwise. Use cv.")

@@ -12,15 +12,20 @@ from pensolve.language.word import Word, by_name
 from pensolve_backends.arrays import Floats
 from pensolve_backends.losses.likelihood import Likelihood
 from pensolve_backends.losses.multinomial import Multinomial
-from pensolve_backends.losses.rowwise import Family, Logistic, LogScore, RowWise, Tabled, Tweedie
+from pensolve_backends.losses.rowwise import Family, Logistic, LogScore, RowWise, Tweedie
+from pensolve_backends.losses.tables import Tabled
 
 Domain = Literal["numbers", "counts", "amounts", "binary", "signs", "classes", "times", "densities"]
 Link = Literal["identity", "log", "logit", "sign", "softmax", "mixture"]
+Form = Literal["smooth", "table", "kinked", "mixture"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Loss(Word):
-    """`build` takes the response, the row weights and the arguments. The first of `metrics` is the default."""
+    """`build` takes the response, the row weights and the arguments. The first of `metrics` is the default.
+
+    `form` says how backends get the loss. One that `ignores_shift` cannot tell a constant added to η.
+    """
 
     build: Callable[..., Likelihood]
     domain: Domain = "numbers"
@@ -29,6 +34,9 @@ class Loss(Word):
     is_likelihood: bool = True
     takes_intercept: bool = True
     takes_offset: bool = True
+    ignores_shift: bool = False
+    is_squared: bool = False
+    form: Form = "smooth"
 
 
 def _rows(family: Callable[..., Family]) -> Callable[..., Likelihood]:
@@ -56,7 +64,9 @@ OF_CLASSES = ("error_rate", "auc")
 POSITIVE = Level("positive")
 
 LOSSES = by_name(
-    Loss("squared", "(yᵢ − ηᵢ)²/2", build=_rows(Tabled.squared), metrics=(*OF_MEANS, "deviance", "loss")),
+    Loss(
+        "squared", "(yᵢ − ηᵢ)²/2", build=_rows(Tabled.squared), metrics=(*OF_MEANS, "deviance", "loss"), is_squared=True
+    ),
     Loss(
         "logistic",
         "(log(1 + e^ηᵢ) − yᵢηᵢ)",
@@ -105,6 +115,7 @@ LOSSES = by_name(
         "(rᵢ²/2 if |rᵢ| ≤ {δ}, else {δ}·(|rᵢ| − {δ}/2)), with r = y − η",
         (Real("δ", strict=True),),
         build=_rows(Tabled.huber),
+        form="table",
         metrics=("loss", *OF_MEANS),
         is_likelihood=False,
     ),
@@ -113,6 +124,7 @@ LOSSES = by_name(
         "max({τ}·rᵢ, ({τ} − 1)·rᵢ), with r = y − η",
         (Real("τ", high=1, strict=True),),
         build=_rows(lambda level: Tabled.kinked(level - 1, level)),
+        form="kinked",
         metrics=("loss", *OF_MEANS),
         is_likelihood=False,
     ),
@@ -120,6 +132,7 @@ LOSSES = by_name(
         "absolute",
         "|yᵢ − ηᵢ|",
         build=_rows(lambda: Tabled.kinked(-1, 1)),
+        form="kinked",
         metrics=("loss", *OF_MEANS),
         is_likelihood=False,
     ),
@@ -128,6 +141,7 @@ LOSSES = by_name(
         "max(0, 1 − yᵢηᵢ), with y = ±1",
         (POSITIVE,),
         build=_rows(lambda positive: Tabled.kinked(0, 1, margin=True)),
+        form="kinked",
         domain="signs",
         link="sign",
         metrics=("loss", *OF_CLASSES),
@@ -141,6 +155,7 @@ LOSSES = by_name(
         domain="times",
         link="log",
         metrics=("deviance",),
+        ignores_shift=True,
         takes_intercept=False,
     ),
     Loss(
@@ -148,6 +163,7 @@ LOSSES = by_name(
         "(−log ηᵢ), where x holds each candidate's density or probability of the outcome",
         (Switch("log"),),
         build=_log_score,
+        form="mixture",
         domain="densities",
         link="mixture",
         metrics=("loss", "deviance", *OF_CLASSES, *OF_MEANS),

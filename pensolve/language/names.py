@@ -1,6 +1,7 @@
 """Hyperparameter and argument names, in which a Greek letter and its English name are one."""
 
 import unicodedata
+from collections.abc import Mapping
 
 _LETTERS = "αβγδεζηθικλμνξοπρστυφχψω"
 _ENGLISH = {letter: unicodedata.name(letter).split()[-1].lower() for letter in _LETTERS} | {"λ": "lambda"}
@@ -16,3 +17,7 @@ def english(name: str) -> str:
 def greek(name: str) -> str:
     """Return the spelling in which a stored name is shown."""
     return _GREEK.get(name, name)
+
+
+def spelled(values: Mapping[str, float], digits: int = 6) -> str:
+    return ", ".join(f"{greek(name)} = {value:.{digits}g}" for name, value in values.items())

@@ -37,7 +37,6 @@ NOISE = Real("noise", strict=True, default=1)
 RULE = Choice("rule", "min", ("min", "1se"))
 METRIC = Choice("metric", None, ("mse", "mae", "deviance", "loss", "auc", "error_rate"))
 COMPONENTS = Real("k", low=1, count=True, candidates=tuple(range(1, 11)))
-ELASTIC_NETS = ("lasso", "ridge", "elastic_net")
 
 PENALTIES = by_name(
     Word(
@@ -45,15 +44,21 @@ PENALTIES = by_name(
         "{λ}·Σ|bⱼ|",
         (STRENGTH, *PER_FEATURE),
         lambda scope, strength, *per_feature: _elastic_net(scope, strength, 1, *per_feature),
+        is_elastic_net=True,
     ),
     Word(
         "ridge",
         "({λ}/2)·Σbⱼ²",
         (STRENGTH, *PER_FEATURE),
         lambda scope, strength, *per_feature: _elastic_net(scope, strength, 0, *per_feature),
+        is_elastic_net=True,
     ),
     Word(
-        "elastic_net", "{λ}·({α}·Σ|bⱼ| + (1 − {α})/2·Σbⱼ²)", (STRENGTH, Real("α", high=1), *PER_FEATURE), _elastic_net
+        "elastic_net",
+        "{λ}·({α}·Σ|bⱼ| + (1 − {α})/2·Σbⱼ²)",
+        (STRENGTH, Real("α", high=1), *PER_FEATURE),
+        _elastic_net,
+        is_elastic_net=True,
     ),
     Word("uniform_shrink", "({λ}/2)·Σ(βⱼ − 1/M)²", (STRENGTH,), _uniform_shrink, combines=True),
 )
@@ -64,23 +69,26 @@ PRIORS = by_name(
         "{noise}²/(2·Σw·{sd}²)·Σbⱼ²",
         (Real("sd", strict=True, spread=True), NOISE),
         lambda scope, sd, noise: _elastic_net(scope, (noise / sd) ** 2 / scope.total_weight, 0),
+        is_elastic_net=True,
     ),
     Word(
         "laplace",
         "{noise}²/(Σw·{scale})·Σ|bⱼ|",
         (Real("scale", strict=True, spread=True), NOISE),
         lambda scope, scale, noise: _elastic_net(scope, noise**2 / scale / scope.total_weight, 1),
+        is_elastic_net=True,
     ),
 )
 
 CONSTRAINTS = by_name(
-    Word("simplex", "βⱼ ≥ 0 and Σβⱼ = 1", (), _simplex, combines=True),
-    Word("nonnegative", "βⱼ ≥ 0", (), _nonnegative),
+    Word("simplex", "βⱼ ≥ 0 and Σβⱼ = 1", (), _simplex, combines=True, sums_to_one=True),
+    Word("nonnegative", "βⱼ ≥ 0", (), _nonnegative, is_bound=True),
     Word(
         "between",
         "{lo} ≤ βⱼ ≤ {hi}",
         (Real("lo", low=-np.inf, finite=False), Real("hi", low=-np.inf, finite=False)),
         Scope.within,
+        is_bound=True,
     ),
     Word("increasing", "βⱼ ≤ βⱼ₊₁", (), lambda scope: _monotone(scope, 1), ordered=True),
     Word("decreasing", "βⱼ ≥ βⱼ₊₁", (), lambda scope: _monotone(scope, -1), ordered=True),

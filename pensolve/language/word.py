@@ -14,6 +14,7 @@ class Word:
 
     `formula` has a slot for each argument. `lower` takes a `Scope`, then the arguments with one value per path
     point. A word that `combines` treats features as models to average; one that is `ordered` reads their order.
+    Elastic nets are priors, and with bounds they are the terms under which degrees of freedom are defined.
     """
 
     name: str
@@ -22,6 +23,9 @@ class Word:
     lower: Callable[..., list[Term]] = lambda scope: []
     combines: bool = False
     ordered: bool = False
+    sums_to_one: bool = False
+    is_elastic_net: bool = False
+    is_bound: bool = False
 
 
 Entry = TypeVar("Entry", bound=Word)

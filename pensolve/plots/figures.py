@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pensolve.language.names import greek
+from pensolve.language.names import greek, spelled
 from pensolve.plots.bars import MOST_ROWS, draw_bars, draw_ranges, draw_rates, name_rows, rows_height
 from pensolve.plots.canvas import MUTED, SMALL, new_figure
 from pensolve.plots.curves import (
@@ -35,7 +35,9 @@ SUMS_TO_ONE = 1e-8
 
 
 def path_figure(path: CoefPath) -> Figure:
-    figure, (panel,) = new_figure(f"Path along {greek(path.name)}\n{_settings(path.params)}".strip(), [PATH_INCHES])
+    figure, (panel,) = new_figure(
+        f"Path along {greek(path.name)}\n{spelled(path.params, digits=4)}".strip(), [PATH_INCHES]
+    )
     _path_panel(panel, path, None, None)
     return figure
 
@@ -129,8 +131,4 @@ def _resamples(fitted: int, asked: int) -> str:
 
 def _title(model: Model) -> str:
     heading = f"Model of {printable(model.training.response)}: {listed(model.training.terms)}"
-    return f"{heading}\n{_settings(model.params)}".strip()
-
-
-def _settings(params: dict[str, float]) -> str:
-    return ", ".join(f"{greek(name)} = {value:.4g}" for name, value in params.items())
+    return f"{heading}\n{spelled(model.params, digits=4)}".strip()

@@ -17,6 +17,7 @@ from pensolve.language.spec import NOWHERE, BackendName
 from pensolve.results.model import Model
 from pensolve_backends.arrays import Floats, Matrix
 from pensolve_backends.problem import Problem
+from pensolve_backends.ridge_form import as_ridge
 from pensolve_backends.terms import Separable, Table
 from pensolve_backends.threads import blocks
 
@@ -79,7 +80,7 @@ def find_bounds(job: Job, sample: Sample, model: Model, noise: float | None) -> 
 def _unmet_condition(job: Job, model: Model) -> str | None:
     binding, spec = job.binding, job.binding.spec
     conditions = {
-        "squared loss": spec.family.name == "squared",
+        "squared loss": spec.family.is_squared,
         "simplex over every feature": binding.weights_sum_to_one,
         "rows of equal weight": not np.ptp(job.dataset.weights),
         "a fit without relax": not spec.relax or binding.arguments(spec.relax, model.params, 1)[0][0] == 1,
@@ -89,20 +90,17 @@ def _unmet_condition(job: Job, model: Model) -> str | None:
 
 def _shrinkage(fitter: Fitter, sample: Sample, model: Model) -> tuple[float, Floats] | str:
     """Return λ and t, summing to 1, such that on the simplex the penalty is (λ/2)‖w − t‖² plus a constant."""
-    sources, (strengths, pulls) = [use.span for use in fitter.binding.spec.penalties], np.zeros((2, len(model.coef)))
-    for term in fitter.terms(sample, model.params):
-        if term.source not in sources:
-            continue
-        if not (isinstance(term, Separable) and term.table.is_quadratic and not term.table.slope.any()):
-            return "a penalty of only uniform_shrink or ridge"
-        own = term.weight * term.scale**2 * term.table.curvature[0, 0]
-        strengths[term.columns] += own
-        pulls[term.columns] += own * term.target
-    if not strengths.any():
+    terms = fitter.penalty_terms(sample, model.params)
+    if not all(isinstance(term, Separable) and term.table.is_quadratic for term in terms):
+        return "a penalty of only uniform_shrink or ridge"
+    ridge = as_ridge(
+        [term for term in terms if isinstance(term, Separable) and term.table.curvature.any()], len(model.coef)
+    )
+    if ridge is None:
         return "uniform_shrink or ridge with λ > 0"
+    strengths, target = ridge[0] * ridge[1], ridge[2]
     if np.ptp(strengths) > SAME_STRENGTH * strengths.max():
         return "the same strength on every weight, which 'on', factors and standardizing each undo"
-    target = pulls / strengths
     return float(strengths.min()), target - target.mean() + 1 / len(target)
 
 

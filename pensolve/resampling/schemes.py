@@ -10,7 +10,7 @@ from pensolve.data.dataset import Dataset
 from pensolve.errors import DataError
 from pensolve.language.calls import Use
 from pensolve.text import counted
-from pensolve.tuning.folds import ordered_periods
+from pensolve.tuning.folds import ordered_periods, rarest_classes
 from pensolve_backends.arrays import Indices
 
 
@@ -69,10 +69,7 @@ def choose_scheme(tune: Use, dataset: Dataset) -> Scheme:
     description = f"whole groups of {dataset.roles.parts['by'].name}" if groups else "rows"
     if (kinds := response.strata) is None:
         return Stratified(units, description, [np.arange(count)])
-    # A group that mixes outcomes counts under its rarest one.
-    rarity = np.argsort(np.argsort(np.bincount(kinds), kind="stable"))
-    stratum = np.full(count, len(rarity))
-    np.minimum.at(stratum, units, rarity[kinds])
+    stratum = rarest_classes(kinds, units)
     description += f", stratified by {'class' if response.event is None else 'event'}"
     return Stratified(units, description, [np.flatnonzero(stratum == number) for number in np.unique(stratum)])
 

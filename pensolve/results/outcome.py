@@ -27,7 +27,7 @@ class Outcome:
         """Return the mean or, with an output for each class, their probabilities. The hinge has only its score."""
         with np.errstate(over="ignore"):
             inverse = {"log": np.exp, "mixture": np.exp, "logit": expit, "softmax": lambda eta: softmax(eta, axis=-1)}
-            return _squeezed(inverse.get(self.link, np.asarray)(eta))
+            return squeezed(inverse.get(self.link, np.asarray)(eta))
 
     def probabilities(self, eta: Floats) -> Floats:
         if self.link == "logit":
@@ -47,12 +47,13 @@ class Outcome:
         if type not in TYPES:
             raise PensolveError(f"type is 'response' or 'link', not {type!r}. For probabilities, use predict_proba.")
         if type == "link":
-            return _squeezed(eta)
+            return squeezed(eta)
         if self.classes is None:
             return self.mean(eta)
         labels, unknown = np.array(self.classes)[self.class_numbers(eta)], np.isnan(eta).any(axis=-1)
         return np.where(unknown, np.array(None), labels) if unknown.any() else labels
 
 
-def _squeezed(values: Floats) -> Floats:
+def squeezed(values: Floats) -> Floats:
+    """Drop the outputs axis where there is one output."""
     return values[..., 0] if values.shape[-1] == 1 else values

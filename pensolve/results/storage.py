@@ -10,7 +10,6 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 from pensolve.data.encoding import Candidates, Categorical, Encoding, OffsetRule
-from pensolve.data.files import replacing
 from pensolve.data.response import Class
 from pensolve.errors import DataError
 from pensolve.language.losses import Link
@@ -18,6 +17,7 @@ from pensolve.results.cross_validation import CrossValidation, Curve
 from pensolve.results.model import Certificate, Model, StackReport, Training
 from pensolve.results.outcome import Outcome
 from pensolve.results.summary import METRICS, SCHEMES
+from pensolve.writing import replacing
 from pensolve_backends.arrays import Floats
 
 Record = TypeVar("Record", Certificate, Training, OffsetRule, StackReport)
@@ -84,7 +84,7 @@ def load(file: str | os.PathLike[str]) -> Model:
 
 def _model(document: dict[str, Any]) -> Model:
     encoding, outcome = _encoding(document["encoding"]), _outcome(document["outcome"])
-    size, outputs = len(encoding.feature_names), [len(outcome.classes or ())] * (outcome.link == "softmax")
+    size, outputs = len(encoding.feature_names), [len(outcome.classes or ())] if outcome.link == "softmax" else []
     intercept, components = _numbers(document, "intercept", *outputs), document["components"]
     return Model(
         spec=_typed(document["spec"], str),

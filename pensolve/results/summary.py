@@ -4,7 +4,7 @@ import textwrap
 
 import numpy as np
 
-from pensolve.language.names import greek
+from pensolve.language.names import greek, spelled
 from pensolve.results.cross_validation import CrossValidation
 from pensolve.results.model import Model, StackReport
 from pensolve.text import aligned, counted, indented, listed, printable
@@ -45,7 +45,7 @@ def heading(model: Model) -> list[str]:
         facts.append(f"the positive class is {outcome.classes[outcome.positive]}")
     lines = [f"Model of {training.response}: {listed(training.terms)}", ", ".join(facts)]
     if model.params:
-        lines.append(", ".join(f"{greek(name)} = {value:.6g}" for name, value in model.params.items()))
+        lines.append(spelled(model.params))
     return list(map(printable, lines))
 
 

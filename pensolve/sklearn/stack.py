@@ -53,7 +53,7 @@ class Stack(Ensemble, ABC):
 
         coef = dict(zip(self.model_.feature_names, self.model_.coef, strict=True))
         self.weights_ = np.array([coef.get(name, 0.0) for name in members])
-        self.estimators_ = list(fits.estimators.values())
+        self._member_names, self.estimators_ = list(fits.estimators), list(fits.estimators.values())
         self.named_estimators_ = Bunch()
         self.named_estimators_.update({name: fits.estimators.get(name, DROP) for name, _ in self._pairs()})
         self.oof_predictions_, self.oof_rows_ = fits.predictions, fits.rows

@@ -58,7 +58,7 @@ class StackingClassifier(ClassifierMixin, Stack):  # type: ignore[misc]
         return np.asarray(self.classes_[likeliest])
 
     def _check(self, members: dict[str, Any], spec: Spec) -> None:
-        for name in (name for name, member in members.items() if not hasattr(member, "predict_proba")):
+        if name := next((name for name, member in members.items() if not hasattr(member, "predict_proba")), None):
             raise ValueError(
                 f"the estimator {name!r} has no predict_proba, so it gives no probabilities to mix. "
                 "If it is a classifier, wrap it in sklearn.calibration.CalibratedClassifierCV."

@@ -61,10 +61,10 @@ class StackingRegressor(RegressorMixin, Stack):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         predictions = self._base_predictions(X)
-        return self.model_.predict(predictions)
+        return self.model_.predict(ArrayTable(predictions, self._member_names))
 
     def _check(self, members: dict[str, Any], spec: Spec) -> None:
-        for name in (name for name, member in members.items() if is_classifier(member)):
+        if name := next((name for name, member in members.items() if is_classifier(member)), None):
             raise ValueError(f"the estimator {name!r} is a classifier. Use StackingClassifier.")
         if holds_labels(spec):
             raise SpecError(f"{spec.family.name} loss is not for regression", spec.loss.span, "Use StackingClassifier.")

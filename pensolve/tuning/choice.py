@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pensolve.errors import DataError, SpecError
+from pensolve.errors import DataError, SolveError, SpecError
 from pensolve.fitting.sample import Sample
 from pensolve.fitting.samples import Samples
 from pensolve.job import Job
@@ -80,11 +80,11 @@ def _with_stack_report(job: Job, model: Model) -> Model:
     _check_metric(job)
     try:
         folds = assign_folds(job.binding.spec.tune, job.dataset)
-    except DataError:
-        return model  # there are too few rows to hold any out
-    holdout = _holdout(replace(job, fitter=replace(job.fitter, request=BackendName()), progress=False), folds)[1]
-    if model.cv and len(model.cv.scores) == len(holdout.weights):
-        scores = model.cv.scores[:, model.cv.position(model.cv.chosen)]
-    else:
-        scores = holdout.score([model.params])[0].scores[:, 0]
+        holdout = _holdout(replace(job, fitter=replace(job.fitter, request=BackendName()), progress=False), folds)[1]
+        if model.cv and len(model.cv.scores) == len(holdout.weights):
+            scores = model.cv.scores[:, model.cv.position(model.cv.chosen)]
+        else:
+            scores = holdout.score([model.params])[0].scores[:, 0]
+    except (DataError, SolveError):
+        return model  # the rows are too few to hold any out, but the fit on all of them stands
     return replace(model, stack=report_on_stack(holdout, job.binding.metric, model.feature_names, model.params, scores))

@@ -81,16 +81,21 @@ def _fold_labels(tune: Use, dataset: Dataset) -> Indices:
     k, seed = k or min(DEFAULT_FOLDS, count), tune.option("seed") or 0
     if strata is None:
         return fold_of(units, k, seed)
-    # A group counts as a member of the rarest class that it holds.
-    rarest_last = np.argsort(-np.bincount(strata)[strata], kind="stable")
-    classes, labels = np.empty((2, count), np.int64)
-    classes[units[rarest_last]] = strata[rarest_last]
+    classes, labels = rarest_classes(strata, units), np.empty(count, np.int64)
     if np.bincount(classes).max() < k:  # no class could fill the folds alone, so their ranks run on
         labels[np.argsort(classes, kind="stable")] = fold_of(np.arange(count), k, seed)
         return labels[units]
     for number in np.unique(classes).tolist():
         labels[classes == number] = fold_of(np.arange(np.sum(classes == number)), k, seed, number)
     return labels[units]
+
+
+def rarest_classes(strata: Indices, units: Indices) -> Indices:
+    """Return the class that each unit, a row or a group, counts as: the rarest that it holds."""
+    by_rarity = np.argsort(np.bincount(strata), kind="stable")
+    places = np.full(units.max() + 1, len(by_rarity))
+    np.minimum.at(places, units, np.argsort(by_rarity)[strata])
+    return by_rarity[places]
 
 
 def needed_kinds(dataset: Dataset) -> list[Mask]:
@@ -100,7 +105,9 @@ def needed_kinds(dataset: Dataset) -> list[Mask]:
         return [response.event]
     if response.codes is not None and link != "mixture":
         return [response.codes == number for number in range(len(response.classes or ()))]
-    return [response.values > 0, response.values < 1][: {"log": 1, "logit": 2}.get(link, 0)]
+    if link == "logit":
+        return [response.values > 0, response.values < 1]
+    return [response.values > 0] if link == "log" else []
 
 
 def _sparing_rare_outcomes(labels: Indices, dataset: Dataset) -> Folds:

@@ -11,7 +11,7 @@ from pensolve.language.arithmetic import Values
 from pensolve.tuning.evidence import Evidence, Scored
 from pensolve.tuning.holdout import PER_SQUARED_ERROR
 from pensolve_backends.arrays import Floats
-from pensolve_backends.native.ridge import left_out_residuals
+from pensolve_backends.leave_one_out import left_out_residuals
 
 
 @dataclass(frozen=True)

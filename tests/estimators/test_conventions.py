@@ -111,4 +111,4 @@ def test_a_bad_list_of_estimators_is_refused_by_fit_and_not_before(estimators, m
 def test_without_scikit_learn_the_import_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import pensolve.sklearn"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'pensolve[sklearn]'" in result.stderr.splitlines()[-1]
+    assert "pip install scikit-learn" in result.stderr.splitlines()[-1]

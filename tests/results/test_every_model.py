@@ -113,5 +113,5 @@ def test_a_solved_cvxpy_problem_leads_back_to_the_fit(kind):
 @pytest.mark.parametrize("export", [pensolve.to_cvxpy, pensolve.to_osqp])
 @pytest.mark.parametrize("kind", ["pls", "relaxed"])
 def test_what_is_not_one_optimization_problem_is_not_exported(kind, export):
-    with pytest.raises(pensolve.PensolveError, match=r"PLS|relax"):
+    with pytest.raises(pensolve.PensolveError, match=r"pls|relax"):
         export(*KINDS[kind], λ=0.05)

@@ -125,7 +125,8 @@ class Cvxpy:
         if self.solver not in cp.installed_solvers():
             return f"it has no solver {self.solver}; those installed are {', '.join(cp.installed_solvers())}"
         try:
-            compile_path(problem.at(np.zeros(1, np.int64)))[0].get_problem_data(self.solver)
+            with _turn:
+                compile_path(problem.at(np.zeros(1, np.int64)))[0].get_problem_data(self.solver)
         except cp.SolverError:
             return f"its solver {self.solver} cannot take this kind of problem"
         return None

@@ -3,12 +3,14 @@
 import numpy as np
 
 from pensolve_backends.arrays import Floats
+from pensolve_backends.coordinate import settle
 from pensolve_backends.finish.prices import meet_first_ball
 from pensolve_backends.finish.working_set import descend
 from pensolve_backends.problem import Duals, Problem, Solution
 
 # Where a face is too large to solve exactly, stop at this share of what the certificate allows.
 FIRST_ACCURACY = 0.25
+ONE_ROUNDING = 1e-15
 
 
 def finish(problem: Problem, starts: Floats, accuracy: float = FIRST_ACCURACY) -> Solution:
@@ -16,4 +18,7 @@ def finish(problem: Problem, starts: Floats, accuracy: float = FIRST_ACCURACY) -
     if problem.balls:
         return meet_first_ball(problem, starts, lambda priced, starts: finish(priced, starts, accuracy))
     coef, multipliers = descend(problem, starts, accuracy)
+    if problem.loss.has_kink:  # many stiff rows at one vertex can hold a coefficient just off its corner
+        everywhere = np.arange(problem.points), np.arange(problem.size)
+        settle(problem.layout.pieces, *everywhere, coef, np.full(problem.points, ONE_ROUNDING))
     return Solution(coef, Duals(multipliers, np.empty((problem.points, 0))))

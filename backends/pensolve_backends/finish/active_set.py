@@ -35,17 +35,16 @@ def follow_path(
     model: Model, state: State, face: Face, starts: Starts, first: int, solutions: Floats, multipliers: Floats
 ) -> None:
     """Solve from the `first` point on, as many as `solutions` has room for. The state carries over between calls."""
-    scratch = face.scratch[5:]
     for at in range(first, first + len(solutions)):
         point = starts.points[at]
         if at < len(starts.x):
             _copy(starts.x[at], state.x)
             _copy(starts.gradient[at], state.gradient)
             _copy(starts.gap[at], state.gap)
-        _choose_stiffness(model, state, face, point, scratch[0], scratch[1])
+        _choose_stiffness(model, state, face, point)
         for _ in range(MOST_UPDATES):
             _minimize(model, state, face, point)
-            if _update_multipliers(model, state, face, scratch[0], scratch[1]):
+            if _update_multipliers(model, state, face):
                 break
         _copy(state.x, solutions[at - first])
         _copy(state.multipliers, multipliers[at - first])
@@ -91,8 +90,9 @@ def _sweep(model: Model, state: State, face: Face, point: int, noise: float) -> 
 
 
 @subroutine
-def _choose_stiffness(model: Model, state: State, face: Face, point: int, give: Floats, last_gap: Floats) -> None:
+def _choose_stiffness(model: Model, state: State, face: Face, point: int) -> None:
     """Make each equation STIFFNESS times stiffer than the coefficients in it are together."""
+    give, last_gap = face.work.spare, face.work.last_gap
     for row in range(len(state.gap)):
         give[row], last_gap[row] = 0.0, np.inf
     for j in range(len(state.gradient)):
@@ -107,8 +107,9 @@ def _choose_stiffness(model: Model, state: State, face: Face, point: int, give: 
 
 
 @subroutine
-def _update_multipliers(model: Model, state: State, face: Face, sizes: Floats, last_gap: Floats) -> bool:
+def _update_multipliers(model: Model, state: State, face: Face) -> bool:
     """Take one step of the method of multipliers. Return whether every equation already holds."""
+    sizes, last_gap = face.work.spare, face.work.last_gap
     for row in range(len(state.gap)):
         sizes[row] = model.floor[row]
     for j in range(len(state.x)):

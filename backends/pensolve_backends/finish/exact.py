@@ -7,9 +7,9 @@ from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import LEAST_CURVATURE, OBJECTIVE_TOLERANCE
 from pensolve_backends.coordinate import Description, settle
 from pensolve_backends.finish.active_set import NOISE, Starts, follow_path
-from pensolve_backends.finish.face import Face, Model, State
+from pensolve_backends.finish.face import Face, Model, State, Workspace
 from pensolve_backends.layout import Coupling
-from pensolve_backends.problem import Problem, Smooth
+from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import blocks, checkpoint
 
 # Two square matrices of this side take 1.6 GB.
@@ -39,7 +39,7 @@ class Exact:
         self._coupling = coupling if coupling is None or len(working) == problem.size else coupling[:, working]
         self._places = problem.layout.places
 
-    def prepare(self, loss: Smooth, coef: Floats, columns: Indices, damping: float) -> None:
+    def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
         self._hessian = loss.hessian(coef, columns)
         if damping:
             self._hessian = self._hessian + np.diag(damping * self._problem.loss.diagonal[self._working])
@@ -108,8 +108,9 @@ class Exact:
         state = State(np.empty(size), np.empty(count), *np.zeros((3, rows)))
         members = np.zeros(1, np.int64), np.empty(size, np.int64), np.zeros(size, np.bool_)
         slope, curvature, below, above = np.zeros((4, size))
+        work = Workspace(*np.empty((len(Workspace._fields), size)))
         # Only the rows of the factor that come into use are ever touched, and so only they take up memory.
-        face = Face(*members, np.empty((size, size)), slope, curvature, below, above, np.empty((7, size)))
+        face = Face(*members, np.empty((size, size)), slope, curvature, below, above, work)
         starts = Starts(points, np.ascontiguousarray(x), np.ascontiguousarray(gradients), gaps)
         solutions, multipliers = np.empty((len(points), count)), np.empty((len(points), rows))
         for part in blocks(len(points), CELLS_PER_CALL // size**2):

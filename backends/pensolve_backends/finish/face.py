@@ -37,6 +37,18 @@ class State(NamedTuple):
     stiffness: Floats
 
 
+class Workspace(NamedTuple):
+    """Vectors, each as long as the state, since kernels allocate nothing."""
+
+    spare: Floats
+    cosines: Floats
+    sines: Floats
+    direction: Floats
+    descent: Floats
+    travelled: Floats
+    last_gap: Floats
+
+
 class Face(NamedTuple):
     """The first `size[0]` of `members`, with the factor of their Hessian.
 
@@ -51,7 +63,7 @@ class Face(NamedTuple):
     curvature: Floats
     below: Floats
     above: Floats
-    scratch: Floats
+    work: Workspace
 
 
 @inlined
@@ -92,7 +104,7 @@ def truncate(face: Face, size: int) -> None:
 
 @subroutine
 def _release(face: Face, slot: int) -> None:
-    cholesky.remove(face.lower, face.size[0], slot, face.scratch[0], face.scratch[1])
+    cholesky.remove(face.lower, face.size[0], slot, face.work.cosines, face.work.sines)
     face.is_member[face.members[slot]] = False
     face.size[0] -= 1
     for later in range(slot, face.size[0]):
@@ -114,7 +126,7 @@ def solve_face(model: Model, state: State, face: Face, point: int, noise: float)
             if not face.is_member[candidate] and face.curvature[candidate] >= 0:
                 _admit(model, state, face, candidate)
             candidate += 1
-        dependent, magnified = cholesky.extend(face.lower, old, face.size[0], face.scratch[0])
+        dependent, magnified = cholesky.extend(face.lower, old, face.size[0], face.work.spare)
         independent = dependent == face.size[0]
         if independent and candidate < size:
             continue
@@ -161,7 +173,7 @@ def _admit(model: Model, state: State, face: Face, j: int) -> None:
     line[last] += face.curvature[j]
     if model.column_start[j] == model.column_start[j + 1]:
         return
-    column = face.scratch[0]
+    column = face.work.spare
     for row in range(len(state.gap)):
         column[row] = 0.0
     for at in range(model.column_start[j], model.column_start[j + 1]):
@@ -175,7 +187,7 @@ def _admit(model: Model, state: State, face: Face, j: int) -> None:
 @subroutine
 def _newton(model: Model, state: State, face: Face, noise: float, magnified: float) -> None:
     """Go to the face's minimizer. A coordinate that meets a corner on the way stays there, and leaves the face."""
-    direction, descent, travelled = face.scratch[2], face.scratch[3], face.scratch[4]
+    direction, descent, travelled = face.work.direction, face.work.descent, face.work.travelled
     for j in range(len(state.x)):
         travelled[j] = 0.0
         if face.is_member[j]:

@@ -4,6 +4,7 @@ A few neighbouring path points advance together on one Hessian, which is renewed
 gradients then come from one matrix product, and Anderson's extrapolation makes up for the shared curvature.
 """
 
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,9 +13,11 @@ from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.certificate import describe_rows
 from pensolve_backends.coordinate import Description, settle
 from pensolve_backends.finish import anderson
-from pensolve_backends.problem import Problem, Smooth
+from pensolve_backends.losses.general import GeneralLoss
+from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import blocks
 
+# A product with this many gradients costs little more than with one.
 GROUP = 12
 # How many past steps the extrapolation reads.
 MEMORY = 5
@@ -31,7 +34,7 @@ MOST_STEPS, MOST_CUTS = 300, 40
 class Solver(Protocol):
     """Minimizes a quadratic model of the loss, plus the terms, over a working set. Arrays cover that set only."""
 
-    def prepare(self, loss: Smooth, coef: Floats, columns: Indices, damping: float) -> None:
+    def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
         """Take the model's curvature from the loss at `coef`, where the working set is `columns`."""
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
@@ -85,6 +88,7 @@ class _Iterates(NamedTuple):
 class _Newton:
     def __init__(self, problem: Problem, solver: Solver, working: Indices) -> None:
         self._layout, self._solver, self._working = problem.layout, solver, working
+        assert isinstance(problem.loss, GeneralLoss)
         self._loss, kept = problem.loss.select(working)
         self._columns, self._width = np.searchsorted(kept, working), len(kept)
         self._coupling = None if self._layout.coupling is None else self._layout.coupling[:, working]
@@ -144,17 +148,18 @@ class _Newton:
 
         Return which did not have to cut their step, and which could take none.
         """
-        whole, stuck, step = np.zeros(len(live), np.bool_), np.ones(len(live), np.bool_), goal - now.x[live]
-        for cut in range(0 if shortcut is None else -1, MOST_CUTS):
+        whole, stuck, start = np.zeros(len(live), np.bool_), np.ones(len(live), np.bool_), now.x[live]
+        whole_steps = [goal] if shortcut is None else [shortcut, goal]
+        cut_steps = (start + (goal - start) / 3**cut for cut in range(1, MOST_CUTS))
+        for attempt, x in enumerate(chain(whole_steps, cut_steps)):
             at = live[stuck]
-            x = now.x[live] + step / 3**cut if cut > 0 else goal if cut == 0 or shortcut is None else shortcut
             trial = self._evaluate(points[at], x[stuck])
             falls = trial.objective <= now.objective[at] + ROUNDING * (1 + np.abs(now.objective[at]))
             falls &= np.isfinite(trial.gradients).all(axis=1)
             for kept, found in zip(now, trial, strict=True):
                 kept[at[falls]] = found[falls]
             moved = np.flatnonzero(stuck)[falls]
-            whole[moved], stuck[moved] = cut <= 0, False
+            whole[moved], stuck[moved] = attempt < len(whole_steps), False
             if not stuck.any():
                 break
         return whole, stuck
@@ -164,8 +169,7 @@ class _Newton:
         penalty = Description.of(self._layout.pieces, x, self._working, points)
         values += penalty.value.sum(axis=1)
         if self._coupling is not None:
-            rows = describe_rows(self._layout, self._coupling, x, points)
-            values += np.where(rows.feasible.all(axis=1), rows.value.sum(axis=1), np.inf)
+            values += describe_rows(self._layout, self._coupling, x, points).total
         values[np.isnan(values)] = np.inf
         return _Iterates(x, values, gradients[:, self._columns], penalty.left, penalty.right)
 

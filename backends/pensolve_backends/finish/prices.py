@@ -14,6 +14,8 @@ LOWEST, HIGHEST = np.log(1e-30), np.log(1e30)
 FULL = CONSTRAINT_TOLERANCE / 100
 # Two prices this close, with measures further apart, are the two sides of a jump.
 JUMP = 1e-11
+# The guess is good if the start is, so the bracket begins narrow.
+FIRST_STEP = 0.01
 
 
 def meet_first_ball(problem: Problem, starts: Floats, solve: Callable[[Problem, Floats], Solution]) -> Solution:
@@ -41,9 +43,10 @@ def meet_first_ball(problem: Problem, starts: Floats, solve: Callable[[Problem, 
 
     # At the solution, the loss's gradient balances price × the measure's, and so do their products with b.
     balance = np.abs(np.einsum("ij,ij->i", problem.loss.evaluate(starts)[1], starts))
-    guess = np.log(np.clip(balance / np.where(ball.radius, ball.power * ball.radius, 1), 1e-15, 1e15))
+    price = balance / np.where(ball.radius, ball.power * ball.radius, 1)
+    guess = np.log(np.clip(price, np.exp(LOWEST / 2), np.exp(HIGHEST / 2)))
     outside = overflow(guess, np.arange(problem.points))
-    ends, step = np.array([guess, guess]), np.where(outside > 0, 0.01, -0.01)
+    ends, step = np.array([guess, guess]), np.where(outside > 0, FIRST_STEP, -FIRST_STEP)
     unbracketed = outside != 0
     while (points := np.flatnonzero(unbracketed & (ends[1] > LOWEST) & (ends[1] < HIGHEST))).size:
         ends[:, points] = ends[1, points], ends[1, points] + step[points]
@@ -51,7 +54,9 @@ def meet_first_ball(problem: Problem, starts: Floats, solve: Callable[[Problem, 
         step *= 4
     if (points := np.flatnonzero(~unbracketed & (outside != 0))).size:
         bracket = np.sort(ends[:, points], axis=0)
-        elementwise.find_root(overflow, tuple(bracket), args=(points,), tolerances={"fatol": FULL, "xatol": 1e-15})
+        elementwise.find_root(
+            overflow, tuple(bracket), args=(points,), tolerances={"fatol": FULL, "xatol": np.finfo(float).eps}
+        )
     # Where the loss is straight, the solution jumps at one price, and everything between its two ends is optimal.
     inner, outer = ball.measure(coef), ball.measure(beyond)
     jumps = (dearest_outside > duals.balls[:, 0] * (1 - JUMP)) & (inner < ball.radius * (1 - JUMP))

@@ -12,7 +12,7 @@ from pensolve_backends.coordinate import Description, around, minimize
 from pensolve_backends.finish import anderson
 from pensolve_backends.finish.cholesky import add_multiple, dot
 from pensolve_backends.layout import Pieces
-from pensolve_backends.problem import Problem, Smooth
+from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import checkpoint
 
 SWEEPS_PER_EXTRAPOLATION = 5
@@ -52,7 +52,7 @@ class Sweeps:
         self._pieces, self._working, self._accuracy = problem.layout.pieces, working, accuracy
         self._unpenalized = GRADIENT_TOLERANCE * problem.loss.null_gradient[working]
 
-    def prepare(self, loss: Smooth, coef: Floats, columns: Indices, damping: float) -> None:
+    def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
         root = loss.root(coef, columns, damping)
         matrix, centre, weight = root.matrix, root.centre, float(root.weights @ root.weights)
         if isinstance(matrix, np.ndarray):

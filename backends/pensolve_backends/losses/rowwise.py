@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from scipy.special import xlogy
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.losses.predictor import Predictor
-from pensolve_backends.terms import Table
+
+# The best constant is only a start and a yardstick, so this many digits are plenty.
+CLOSE = 1e-12
 
 
 class Family(Protocol):
@@ -26,8 +28,12 @@ class Family(Protocol):
     def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
         """Return the best constant, or one near it."""
 
-    def expression(self, y: Floats, eta: Any) -> Any:
-        """Return the loss in CVXPY."""
+
+@runtime_checkable
+class Formula(Protocol):
+    """A family that CVXPY gets as an expression, rather than as a table."""
+
+    def expression(self, y: Floats, eta: Any) -> Any: ...
 
 
 class Logistic:
@@ -128,57 +134,6 @@ class LogScore:
 
 
 @dataclass(frozen=True)
-class Tabled:
-    """A piecewise-quadratic φ, with a table of one point: of y − η, or of the `margin` 1 − yη for y = ±1."""
-
-    table: Table
-    margin: bool = False
-
-    @staticmethod
-    def squared() -> "Tabled":
-        return Tabled(Table.single([], [0], [0], [1]))
-
-    @staticmethod
-    def huber(delta: float) -> "Tabled":
-        corner = -(delta**2) / 2
-        return Tabled(Table.single([-delta, delta], [corner, 0, corner], [-delta, 0, delta], [0, 1, 0]))
-
-    @staticmethod
-    def kinked(left: float, right: float, *, margin: bool = False) -> "Tabled":
-        """Two straight lines through 0, with these slopes."""
-        return Tabled(Table.single([0], [0, 0], [left, right], [0, 0]), margin)
-
-    @property
-    def is_smooth(self) -> bool:
-        knots, slope, curvature = self.table.knots[0], self.table.slope[0], self.table.curvature[0]
-        return bool(np.allclose(slope[:-1] + curvature[:-1] * knots, slope[1:] + curvature[1:] * knots, atol=0))
-
-    def line(self, y: Floats) -> tuple[Floats, Floats]:
-        """Return each row's level and sign, such that φ reads level − sign·η."""
-        return (np.ones_like(y), y) if self.margin else (y, np.ones_like(y))
-
-    def evaluate(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        level, sign = self.line(y)
-        piece = np.searchsorted(self.table.knots[0], z := level - sign * eta)
-        slope, bend = self.table.slope[0, piece], self.table.curvature[0, piece] * z
-        return self.table.constant[0, piece] + (slope + bend / 2) * z, -sign * (slope + bend)
-
-    def curvature(self, y: Floats, eta: Floats) -> Floats:
-        level, sign = self.line(y)
-        return np.asarray(self.table.curvature[0, np.searchsorted(self.table.knots[0], level - sign * eta)])
-
-    def perfect(self, y: Floats) -> Floats:
-        return np.zeros_like(y)
-
-    def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
-        level, sign = self.line(y)
-        return float(np.median(level * sign - offset))
-
-    def expression(self, y: Floats, eta: Any) -> Any:
-        raise TypeError("a table reaches other libraries as a term, not as an expression")
-
-
-@dataclass(frozen=True)
 class RowWise:
     """Implements `Likelihood`. The rows' `shares` of the weight sum to 1, and `constant` is added to the loss."""
 
@@ -218,19 +173,16 @@ class RowWise:
 
         guess = self.family.guess(self.y, self.shares, offset)
         total, size = slope(guess)
-        if isinstance(self.family, LogScore) or abs(total) <= 1e-12 * size:
+        if abs(total) <= CLOSE * size:
             return np.array([guess])
         from scipy.optimize import brentq
 
         step = -np.sign(total) * (np.ptp(self.y - offset) or 1)
         while slope(guess + step)[0] * total > 0:
             step *= 2
-        best = brentq(lambda constant: slope(constant)[0], guess, guess + step, xtol=1e-12 * abs(step))
-        if isinstance(self.family, Tabled) and not self.family.is_smooth:  # the best is exactly on some row's kink
-            level, sign = self.family.line(self.y)
-            kinks = (level - self.family.table.knots.T) * sign - offset
-            best = kinks.flat[np.argmin(np.abs(kinks - best))]
+        best = brentq(lambda constant: slope(constant)[0], guess, guess + step, xtol=CLOSE * abs(step))
         return np.array([best])
 
     def expression(self, eta: Any) -> tuple[Any, list[Any]]:
+        assert isinstance(self.family, Formula)
         return self.shares @ self.family.expression(self.y, eta[:, 0]) - self.shares @ self._perfect_rows, []

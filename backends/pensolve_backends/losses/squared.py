@@ -92,9 +92,6 @@ class SquaredLoss:
     def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
         return self.design.explicit(columns)
 
-    def select(self, columns: Indices) -> tuple["SquaredLoss", Indices]:
-        return self, np.arange(self.shape[0])
-
     def with_features(self, features: Indices) -> "SquaredLoss":
         """Return the loss of some features alone."""
         moments = self.moments and self.moments.select(features)

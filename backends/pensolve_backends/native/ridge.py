@@ -7,19 +7,16 @@ from pensolve_backends.arrays import Floats
 from pensolve_backends.certificate import LEAST_CURVATURE
 from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.problem import Problem
-from pensolve_backends.terms import Separable
+from pensolve_backends.ridge_form import FLAT, LARGEST_SIDE, as_ridge
 
-# An eigendecomposition costs as much as this many Cholesky factors, and takes minutes past this side.
+# An eigendecomposition costs as much as this many Cholesky factors.
 FEWEST_POINTS = 8
-LARGEST_SIDE = 5000
-# Eigenvalues under this share of the largest are rounding.
-FLAT = 1e-13
 
 
 def ridge_path(problem: Problem) -> Floats | None:
     """Solve every point; or return None if the problem is not a ridge, or one factorization would not pay."""
     loss = problem.loss
-    if not isinstance(loss, SquaredLoss) or (ridge := as_ridge(problem)) is None:
+    if not isinstance(loss, SquaredLoss) or (ridge := as_ridge(problem.terms, problem.size)) is None:
         return None
     strength, weight, target = ridge
     if loss.moments is None and len(loss.target) < problem.size:
@@ -28,55 +25,6 @@ def ridge_path(problem: Problem) -> Floats | None:
     if problem.points >= FEWEST_POINTS and problem.size <= LARGEST_SIDE:
         return target + _through_features(loss, strength, weight, target)
     return None
-
-
-def left_out_residuals(problem: Problem) -> Floats | None:
-    """Return each row's residual in the user's units when it is left out, points × rows; or None if not a ridge.
-
-    Rows must weigh the same. The other rows then share the whole weight, which weakens the penalty by (n − 1)/n.
-    """
-    loss = problem.loss
-    if not (isinstance(loss, SquaredLoss) and loss.rows) or (ridge := as_ridge(problem)) is None:
-        return None
-    (strength, weight, target), rows = ridge, len(loss.target)
-    if min(rows, problem.size) > LARGEST_SIDE or (loss.design.is_sparse and rows * problem.size > LARGEST_SIDE**2):
-        return None
-    design, residual = loss.design.explicit(np.arange(problem.size)).dense(), loss.residuals(target[None])[0]
-    free = scipy.linalg.orth(np.column_stack([design[:, weight == 0], loss.design.root_weights * loss.has_intercept]))
-    penalized = design[:, weight > 0] / np.sqrt(weight[weight > 0])
-    basis, sizes, _ = np.linalg.svd(penalized - free @ (free.T @ penalized), full_matrices=False)
-    real = sizes > FLAT * sizes.max()
-    if np.sum(sizes > np.sqrt(FLAT) * sizes.max()) < real.sum():  # scales too far apart for one factorization
-        return None
-    basis, span, weakened = basis[:, real], np.hstack([free, basis[:, real]]), strength[:, None] * (rows - 1) / rows
-    left = weakened / (sizes[real] ** 2 + weakened)
-    outside = span.shape[1] < rows
-    errors = (residual - span @ (span.T @ residual)) * outside + (left * (residual @ basis)) @ basis.T
-    untouched = (1 - np.sum(span**2, axis=1)) * outside + left @ (basis**2).T
-    if untouched.min() <= np.sqrt(FLAT):  # a row that fits itself alone has no stable formula
-        return None
-    return np.asarray(errors / untouched * np.sqrt(rows) * loss.units.predictor)
-
-
-def as_ridge(problem: Problem) -> tuple[Floats, Floats, Floats] | None:
-    """Return the strengths, weights and targets that write the terms as strength·Σ weight·(b − target)²/2."""
-    terms = [term for term in problem.terms if isinstance(term, Separable)]
-    if not terms or len(terms) < len(problem.terms):
-        return None
-    if not all(term.table.is_quadratic and not term.table.slope.any() for term in terms):
-        return None
-    strength = terms[0].table.curvature[:, 0]
-    if not strength.any():
-        return None
-    weight, pulled = np.zeros((2, problem.size))
-    for term in terms:
-        ratio = term.table.curvature.max() / strength.max()
-        if not np.allclose(term.table.curvature[:, 0], ratio * strength, rtol=1e-14, atol=0):
-            return None
-        share = ratio * term.weight * term.scale**2
-        weight[term.columns] += share
-        pulled[term.columns] += share * term.target
-    return strength, weight, pulled / np.where(weight, weight, 1)
 
 
 def _through_features(loss: SquaredLoss, strength: Floats, weight: Floats, target: Floats) -> Floats:

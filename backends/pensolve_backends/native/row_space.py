@@ -6,15 +6,15 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats
 from pensolve_backends.losses.general import GeneralLoss
-from pensolve_backends.native.ridge import FLAT, LARGEST_SIDE, as_ridge
 from pensolve_backends.problem import Problem
+from pensolve_backends.ridge_form import FLAT, LARGEST_SIDE, as_ridge
 from pensolve_backends.terms import Separable, Table
 
 
 def row_space_path(problem: Problem, solve: Callable[[Problem], Floats]) -> Floats | None:
     """Solve an equal problem with at most one penalized feature per row; or return None if there is none to gain."""
     loss = problem.loss
-    if not isinstance(loss, GeneralLoss) or (ridge := as_ridge(problem)) is None:
+    if not isinstance(loss, GeneralLoss) or (ridge := as_ridge(problem.terms, problem.size)) is None:
         return None
     (features, outputs), design, (strength, weight, target) = loss.shape, loss.predictor.design, ridge
     weight, rows = weight[: features * outputs : outputs], len(design.root_weights)

@@ -13,11 +13,10 @@ from pensolve.fitting.sample import Sample, SquaredSample
 from pensolve.language.arithmetic import values_at
 from pensolve.language.candidates import distinct_candidates
 from pensolve.language.names import greek
-from pensolve.language.vocabulary import ELASTIC_NETS
 from pensolve.results.bayes import describe_prior
 from pensolve.results.coef_path import CoefPath
 from pensolve.results.model import Model, Training
-from pensolve_backends.arrays import Floats
+from pensolve.results.outcome import squeezed
 from pensolve_backends.threads import threads
 
 
@@ -33,8 +32,8 @@ class Assembler:
 
     def __call__(self, values: dict[str, float]) -> Model:
         single = {name: distinct_candidates(value, greek(name)) for name, value in values.items()}
-        for name in (name for name, numbers in single.items() if len(numbers) > 1):
-            raise SpecError(f"{greek(name)} must be one number here")
+        if several := [name for name, numbers in single.items() if len(numbers) > 1]:
+            raise SpecError(f"{greek(several[0])} must be one number here")
         with threads(self.n_jobs):
             return self.model(self.method.fit(self.sample, {name: value[0] for name, value in single.items()}), 0, [])
 
@@ -46,8 +45,8 @@ class Assembler:
         return CoefPath(
             name=name,
             lambdas=np.array(fitted.values[name])[kept],
-            coef=_for_user(fitted.coef[kept]),
-            intercept=_for_user(fitted.intercept[kept]),
+            coef=squeezed(fitted.coef[kept]),
+            intercept=squeezed(fitted.intercept[kept]),
             objective=fitted.objective[kept],
             backends=np.array(fitted.backends)[kept].tolist(),
             params={other: value for other, value in values_at(fitted.values, 0).items() if other != name},
@@ -78,8 +77,8 @@ class Assembler:
         )
         return Model(
             spec=spec.text,
-            coef=_for_user(coef[0]),
-            coef_std=_for_user(coef[0] * self.fitter.scales(self.sample)[:, None]),
+            coef=squeezed(coef[0]),
+            coef_std=squeezed(coef[0] * self.fitter.scales(self.sample)[:, None]),
             intercept=intercept[0] if intercept.size > 1 else float(intercept[0, 0]),
             params=values,
             objective=float(fitted.objective[point]),
@@ -93,19 +92,14 @@ class Assembler:
 
     def _prior(self, values: dict[str, float], lack: float) -> str | None:
         binding = self.fitter.binding
-        spec, sources = binding.spec, [use.span for use in binding.spec.penalty]
-        plain = all(use.word.name in ELASTIC_NETS for use in spec.penalty) and not (spec.prior or spec.relax)
+        spec = binding.spec
+        plain = all(use.word.is_elastic_net for use in spec.penalty) and not (spec.prior or spec.relax)
         if not (plain and spec.family.is_likelihood):
             return None
-        penalties = [term for term in self.fitter.terms(self.sample, values) if term.source in sources]
+        penalties = self.fitter.penalty_terms(self.sample, values)
         noise = float(np.sqrt(2 * lack)) if isinstance(self.sample, SquaredSample) else None
         prior = describe_prior(penalties, float(self.sample.weights.sum()), noise, standardized=binding.standardize)
         return prior and f"{'Within the constraints, the' if spec.constraint else 'The'} penalty amounts to {prior}."
-
-
-def _for_user(values: Floats) -> Floats:
-    """Drop the outputs axis where there is one output."""
-    return values[..., 0] if values.shape[-1] == 1 else values
 
 
 def _require_fit(fitted: Fitted, point: int) -> None:

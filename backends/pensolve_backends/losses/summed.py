@@ -1,0 +1,80 @@
+"""A likelihood of a linear predictor, as a function of the coefficients, summed over blocks of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import iadd
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.data.design import Root
+from pensolve_backends.losses.likelihood import Likelihood
+from pensolve_backends.losses.predictor import Predictor
+from pensolve_backends.losses.rowwise import RowWise
+from pensolve_backends.threads import blocks, in_parallel
+from pensolve_backends.units import Units
+
+# Enough rows for NumPy's work on a block to outweigh the calls, which threads cannot make at the same time.
+BLOCK_ROWS = 8192
+PREDICTOR_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Summed:
+    """Implements `Curved`, in solver units."""
+
+    likelihood: Likelihood
+    predictor: Predictor
+    units: Units
+
+    @property
+    def gauge(self) -> int:
+        """How many intercepts are held to a sum of 0, since the likelihood cannot tell a common shift of them."""
+        outputs = self.predictor.outputs
+        return outputs if self.predictor.ones and outputs > 1 else 0
+
+    def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
+        def of_part(likelihood: Likelihood, predictor: Predictor) -> Floats:
+            """Return the gradients, followed by a column of values."""
+            found = np.empty((len(coef), coef.shape[1] + 1))
+            for points in blocks(len(coef), PREDICTOR_CELLS // predictor.offset.size):
+                found[points, -1], slopes = likelihood.evaluate(predictor(coef[points]))
+                found[points, :-1] = predictor.adjoint(slopes)
+            return found
+
+        found = self._sum(of_part)
+        values, gradients = found[:, -1].copy(), found[:, :-1].copy()
+        if self.gauge:
+            total = coef[:, -self.gauge :].sum(axis=1)
+            values += total**2 / 2
+            gradients[:, -self.gauge :] += total[:, None]
+        return values, gradients
+
+    def hessian(self, coef: Floats, columns: Indices) -> Floats:
+        def of_part(likelihood: Likelihood, predictor: Predictor) -> Floats:
+            return likelihood.hessian(predictor(coef[None])[0], predictor, columns)
+
+        hessian, intercepts = self._sum(of_part), np.flatnonzero(columns >= len(coef) - self.gauge)
+        hessian[np.ix_(intercepts, intercepts)] += 1
+        return hessian
+
+    def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
+        assert isinstance(self.likelihood, RowWise)
+        curvatures = self.likelihood.row_curvatures(self.predictor(coef[None])[0]) / self.units.objective
+        return self.predictor.root(columns, curvatures + damping * self.likelihood.shares / self.units.predictor**2)
+
+    @cached_property
+    def _parts(self) -> list[tuple[Likelihood, Predictor]]:
+        matrix = self.predictor.design.matrix
+        rows = blocks(matrix.shape[0], BLOCK_ROWS)
+        divisible = isinstance(matrix, np.ndarray) and len(rows) > 1
+        parts = [(self.likelihood.take(part), part) for part in rows if divisible]
+        return [(part, self.predictor.take(at)) for part, at in parts if part] or [(self.likelihood, self.predictor)]
+
+    @np.errstate(all="ignore")  # a trial step may overflow, and is then rejected
+    def _sum(self, of_part: Callable[[Likelihood, Predictor], Floats]) -> Floats:
+        quiet = np.errstate(all="ignore")(of_part)  # the setting above does not reach other threads
+        total: Floats = reduce(iadd, in_parallel(lambda part: quiet(*part), self._parts))
+        total /= self.units.objective
+        return total

@@ -1,0 +1,31 @@
+"""Write files whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pensolve.errors import PensolveError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` only once the writing has succeeded."""
+    target = Path(path)
+    if target.exists() and not (target.is_file() or target.is_dir()):  # a pipe or a device cannot be replaced
+        yield target
+        return
+    target = target.resolve()
+    draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise PensolveError(f"cannot write {os.fspath(path)}: {error.strerror or error}") from None
+    finally:
+        draft.unlink(missing_ok=True)
