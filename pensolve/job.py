@@ -32,6 +32,8 @@ def read_spec(
     spec: SpecLike, params: Mapping[str, Any] | None, keywords: Mapping[str, Any]
 ) -> tuple[Spec, Hyperparameters]:
     parsed, passed = parse(spec), {}
+    if not (isinstance(params, Mapping | None) and all(isinstance(name, str) for name in params or ())):
+        raise SpecError(f"params must be a dict from names to values, not {params!r}")
     for name, value in [*(params or {}).items(), *keywords.items()]:
         if english(name) in passed:
             raise SpecError(f"{greek(english(name))} is passed twice")

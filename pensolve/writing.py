@@ -16,8 +16,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     if target.exists() and not (target.is_file() or target.is_dir()):  # a pipe or a device cannot be replaced
         yield target
         return
+    if target.absolute().is_relative_to("/dev") and target.is_symlink():
+        raise PensolveError(f"{os.fspath(path)} stands for a file that is already open. Leave out the output's name.")
     target = target.resolve()
-    draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    draft = target.with_name(f".{secrets.token_hex(4)}{target.suffix}")
     try:
         yield draft
         with draft.open("rb+") as written:

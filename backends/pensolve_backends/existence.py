@@ -1,23 +1,26 @@
-"""Whether a solution is real, or only where the solver stopped on its way to infinity."""
+"""Whether a solution is real, or only where the solver stopped on its way to infinity.
+
+A likelihood has no minimizer exactly when some direction that no term resists widens a margin and narrows none.
+"""
 
 import numpy as np
+import scipy.sparse as sp
 
-from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import LARGEST_FACE, describe_rows
+from pensolve_backends.arrays import Floats, Mask
 from pensolve_backends.coordinate import Description
+from pensolve_backends.losses.general import GeneralLoss
 from pensolve_backends.problem import Problem
 
-# Under separation, the solver leaves the loss this much flatter along the escape than the null model's is.
-FLATTENED = 1e-6
-# A direction with less null curvature than this changes no row's η at all.
-COLLINEAR = 1e-11
 # Past every corner that a term could have.
 FAR = 1e30
-# How many times further the escape is followed, to see that the objective never rises again.
-FURTHER = 3.0
+# At a certified point the gradient is far below this, so a margin that pulls harder is not on its way to infinity.
+SPENT = 1e-6
+# Margins whose Gram matrix has no eigenvalue below this share of the largest leave no direction open.
+COLLINEAR = 1e-11
+LARGEST_GRAM = 2000
 
 
-def find_escape(problem: Problem, coef: Floats) -> tuple[int, Floats] | None:
+def find_escape(problem: Problem, coef: Floats, certified: Mask) -> tuple[int, Floats] | None:
     """Return a path point with no finite solution, and the direction in which its objective keeps falling.
 
     That depends only on which coefficients no term holds back, so one point is tried for each such pattern.
@@ -28,36 +31,52 @@ def find_escape(problem: Problem, coef: Floats) -> tuple[int, Floats] | None:
     patterns = np.hstack([part.reshape(problem.points, -1) == 0 for part in (pieces.slope, pieces.curvature)])
     last_of_each = {pattern.tobytes(): point for point, pattern in enumerate(patterns)}
     for point in sorted(last_of_each.values()):
-        if (direction := _escape(problem, np.array([point]), coef[point])) is not None:
+        if (direction := _escape(problem, point, coef[point] if certified[point] else None)) is not None:
             return point, direction
     return None
 
 
-def _escape(problem: Problem, point: Indices, coef: Floats) -> Floats | None:
-    loss, layout, used = problem.loss, problem.layout, np.flatnonzero(coef)
-    beyond = Description.of(layout.pieces, FAR * np.sign(coef[used])[None], used, point)
-    free = used[(beyond.left[0] == 0) & (beyond.right[0] == 0)]
-    for ball in problem.balls:
-        free = np.setdiff1d(free, ball.columns)
-    if not np.isfinite(coef).all() or not np.any(free < np.prod(loss.shape)):
+def _escape(problem: Problem, point: int, solution: Floats | None) -> Floats | None:
+    """A certified solution, if there is one, shows which margins must stay as they are."""
+    loss, open_ways = problem.loss, _open_ways(problem, point)
+    assert isinstance(loss, GeneralLoss)
+    free = np.flatnonzero(open_ways[:, : problem.size].any(axis=0) & (loss.diagonal > 0))
+    if not np.any(free < np.prod(loss.shape)):
         return None
-    if len(free) > 2 * LARGEST_FACE:  # too many to factor, so the whole of them is tried as the direction
-        step = coef[free]
-    else:
-        curvatures, basis = np.linalg.eigh(loss.hessian(loss.start, free))
-        real = curvatures > COLLINEAR
-        whitened = basis[:, real] / np.sqrt(curvatures[real])
-        if not np.isfinite(hessian := loss.hessian(coef, free)).all():
-            return None
-        ratios, turned = np.linalg.eigh(whitened.T @ hessian @ whitened)
-        flat = turned[:, ratios < FLATTENED]
-        if not flat.size:
-            return None
-        step = whitened @ flat @ flat.T @ (whitened * curvatures[real]).T @ coef[free]
-    direction = np.zeros_like(coef)
-    direction[free] = step
-    ray = np.array([coef, coef + FURTHER * direction])
-    values = loss.evaluate(ray)[0]
-    if layout.coupling is not None:
-        values += describe_rows(layout, layout.coupling, ray, np.repeat(point, 2)).total
-    return direction if values[1] <= values[0] + FLATTENED * loss.null_loss else None
+    with np.errstate(all="ignore"):
+        pairs, pulls = loss.likelihood.margins(loss.predictor((loss.start if solution is None else solution)[None])[0])
+    may_widen = np.isfinite(pulls) if solution is None else pulls < SPENT * loss.units.objective
+    if not may_widen.any():
+        return None
+    margins = pairs @ loss.predictor.columns(free)
+    if len(free) <= LARGEST_GRAM and _spans_all(margins[~may_widen]):
+        return None
+
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
+    ways = np.where(open_ways, [[-np.inf], [np.inf]], 0)
+    constraints = [LinearConstraint(margins, 0, may_widen.astype(float))]
+    if problem.layout.coupling is not None:
+        constraints.append(LinearConstraint(problem.layout.coupling[:, free], *ways[:, problem.size :]))
+    best = milp(-(may_widen @ margins), constraints=constraints, bounds=Bounds(*ways[:, free]))
+    if not (best.success and best.fun < -0.5):  # any escape can be scaled until it widens some margin by 1
+        return None
+    direction = np.zeros(problem.size)
+    direction[free] = best.x
+    return direction
+
+
+def _open_ways(problem: Problem, point: int) -> Mask:
+    """Return whether each coordinate can fall without end at no cost, and whether it can rise."""
+    ends = np.outer([-FAR, FAR], np.ones(problem.size + problem.layout.rows))
+    beyond = Description.of(problem.layout.pieces, ends, points=np.array([point, point]))
+    open_ways: Mask = (beyond.left == 0) & (beyond.right == 0)
+    for ball in problem.balls:
+        open_ways[:, ball.columns] = False
+    return open_ways
+
+
+def _spans_all(margins: Floats | sp.csr_array) -> bool:
+    gram = margins.T @ margins
+    curvatures = np.linalg.eigvalsh(gram if isinstance(gram, np.ndarray) else gram.toarray())
+    return bool(curvatures[0] > COLLINEAR * curvatures[-1])

@@ -61,28 +61,19 @@ def solve_certified(problem: Problem, backends: Sequence[Backend], *, must_exist
     Unless the solution must exist, a point near the end of a run to infinity is accepted.
     """
     result = attempt(problem, backends[0])
-    if must_exist:
-        _require_existence(problem, result.coef)
-    if result.verdict.passed.all():
-        return result
-    point = int(np.argmin(result.verdict.passed))
-    if sources := find_conflict(problem, point):
-        raise Infeasible(point, sources)
+    failed = np.flatnonzero(~result.verdict.passed)
+    if failed.size and (sources := find_conflict(problem, int(failed[0]))):
+        raise Infeasible(int(failed[0]), sources)
+    if must_exist and (escape := find_escape(problem, result.coef, result.verdict.passed)):
+        raise Unbounded(*escape)
     for position, backend in enumerate(backends[1:], 1):
         if (failed := np.flatnonzero(~result.verdict.passed)).size:
             result.update(failed, attempt(problem.at(failed), backend))
             result.solver[failed] = position
-    if must_exist:
-        _require_existence(problem, result.coef)
     if not result.verdict.passed.all():
         point = int(np.argmin(result.verdict.passed))
         raise NotCertified(point, result.verdict.conditions[point], result.verdict.excess[point])
     return result
-
-
-def _require_existence(problem: Problem, coef: Floats) -> None:
-    if escape := find_escape(problem, coef):
-        raise Unbounded(*escape)
 
 
 @np.errstate(invalid="ignore", over="ignore")  # on an infeasible problem, iterates may overflow

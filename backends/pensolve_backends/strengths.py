@@ -10,14 +10,18 @@ from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.coordinate import Description, rest
 from pensolve_backends.layout import lay_out
 from pensolve_backends.pipeline import NotCertified
-from pensolve_backends.problem import Problem, Smooth
+from pensolve_backends.problem import Problem
 from pensolve_backends.terms import Piecewise, Separable, Table
 
 ProblemAt = Callable[[Floats], Problem]
 Solve = Callable[[Problem], Floats]
+# Distances of some fits from the first, in one or more senses, each with how much it counts.
+Measure = Callable[[Floats], list[tuple[float, Floats]]]
 
 # A fit that only approaches its limits counts as moving until it is within this share of the way from them.
 NEAR_LIMIT = 1e-3
+# Weights, which can drift without changing the fit, need come only a tenth as near.
+WEIGHTS_COUNT = 0.1
 # Fits closer than this share of the whole way are the same fit.
 FROZEN = 1e-8
 # Fits closer than this, on a response of size 1, differ only by the solver's last digits.
@@ -36,8 +40,11 @@ class Reach:
     bottom: float | None = None
 
 
-def find_reach(problem_at: ProblemAt, solve: Solve) -> Reach:
-    """`problem_at` maps strengths to a path whose tables are linear in the strength."""
+def find_reach(problem_at: ProblemAt, solve: Solve, *, as_weights: bool) -> Reach:
+    """`problem_at` maps strengths to a path whose tables are linear in the strength.
+
+    Coefficients that count `as_weights` must settle too: one awful candidate can account for all the fit's movement.
+    """
     ends = problem_at(np.array([0.0, 1.0]))
     growth = [grown for term in ends.piecewise if (grown := _growth(term))]
     if not growth:
@@ -46,7 +53,13 @@ def find_reach(problem_at: ProblemAt, solve: Solve) -> Reach:
         top = _freezing_strength(ends, growth, solve)
         if top < np.inf:
             return Reach(top or 1.0)  # at 0, every strength gives the same fit
-    return _search(problem_at, solve, ends.loss, _natural_strengths(growth, ends.size))
+
+    def measure(fits: Floats) -> list[tuple[float, Floats]]:
+        moved = ends.user_coef(fits - fits[0]).reshape(len(fits), -1)
+        by_weights = [(WEIGHTS_COUNT, np.linalg.norm(moved, axis=1))] if as_weights else []
+        return [(1.0, ends.loss.distances(fits[:1], fits)), *by_weights]
+
+    return _search(problem_at, solve, measure, _natural_strengths(growth, ends.size))
 
 
 def _growth(term: Piecewise) -> Piecewise | None:
@@ -95,7 +108,7 @@ def _natural_strengths(growth: list[Piecewise], size: int) -> tuple[float, float
     return 1 / every.max(), size / every.min()
 
 
-def _search(problem_at: ProblemAt, solve: Solve, loss: Smooth, natural: tuple[float, float]) -> Reach:
+def _search(problem_at: ProblemAt, solve: Solve, measure: Measure, natural: tuple[float, float]) -> Reach:
     """Solve a coarse path, widened until the fit is still at both ends, and read the range off it."""
     decade = PROBES_PER_DECADE
     low, high = (round(decade * np.log10(strength)) for strength in natural)
@@ -103,39 +116,40 @@ def _search(problem_at: ProblemAt, solve: Solve, loss: Smooth, natural: tuple[fl
     def probe(start: int, stop: int) -> Floats:
         return solve(problem_at(10 ** (np.arange(start, stop, -1) / decade)))
 
-    def distance(first: int, second: int) -> float:
-        return float(loss.distances(fits[[first]], fits[[second]])[0])
-
-    def still(first: int, second: int) -> bool:
-        return distance(first, second) < NEAR_LIMIT / 10 * distance(0, -1)
+    def way_from_start(fits: Floats) -> Floats:
+        """Return how far each fit is from the first, as a share of the last one's distance: by the most of measures."""
+        distances = [(weight, found) for weight, found in measure(fits) if found[-1] > STILL]
+        return np.asarray(
+            np.max([np.zeros(len(fits)), *(weight * found / found[-1] for weight, found in distances)], axis=0)
+        )
 
     high, low = high + 4 * decade, low - 2 * decade
     fits = probe(high, low)
     extension = DECADES_PER_EXTENSION * decade
     try:
         for _ in range(MOST_EXTENSIONS):
-            if distance(0, -1) <= STILL or not still(0, decade):
+            if not (way := way_from_start(fits)).any() or way[decade] > NEAR_LIMIT / 10:
                 fits = np.concatenate([probe(high + extension, high), fits])
                 high += extension
         for _ in range(MOST_EXTENSIONS):
-            if not still(-1, -1 - decade):
+            if way_from_start(fits[::-1])[decade] > NEAR_LIMIT / 10:
                 fits = np.concatenate([fits, probe(low, low - extension)])
                 low -= extension
     except NotCertified:
         pass  # strengths this extreme are past what rounding allows, so the range ends before them
 
     exponents = (high - np.arange(len(fits))) / decade
-    from_top, from_bottom = loss.distances(fits[:1], fits), loss.distances(fits[-1:], fits)
-    if from_top[-1] <= STILL:
+    from_top, from_bottom = way_from_start(fits), way_from_start(fits[::-1])
+    if not from_top.any():
         return Reach(natural[0])
-    frozen = int(np.argmax(from_top > FROZEN * from_top[-1]))
-    if frozen > decade and from_top[frozen] > 100 * FROZEN * from_top[-1]:
+    frozen = int(np.argmax(from_top > FROZEN))
+    if frozen > decade and from_top[frozen] > 100 * FROZEN:
         return Reach(10 ** exponents[frozen - 1])
-    top, bottom = _crossing(exponents, from_top), _crossing(exponents[::-1], from_bottom[::-1])
+    top, bottom = _crossing(exponents, from_top), _crossing(exponents[::-1], from_bottom)
     return Reach(10**top, 10 ** min(bottom, top - 1))
 
 
-def _crossing(exponents: Floats, distances: Floats) -> float:
-    """Return the exponent at which the distance from a limit first reaches NEAR_LIMIT of the whole way."""
-    shares = np.maximum.accumulate(np.maximum(distances / distances[-1], FROZEN))
-    return float(np.interp(np.log(NEAR_LIMIT), np.log(shares), exponents))
+def _crossing(exponents: Floats, shares: Floats) -> float:
+    """Return the exponent at which the share of the way from a limit first reaches NEAR_LIMIT."""
+    rising = np.maximum.accumulate(np.maximum(shares, FROZEN))
+    return float(np.interp(np.log(NEAR_LIMIT), np.log(rising), exponents))

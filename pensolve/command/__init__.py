@@ -19,6 +19,8 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
     try:
         app(prog_name="pensolve")
+    except SystemExit as exit:  # the parser's own code for a closed pipe is the one that means no solution here
+        sys.exit(OTHER_ERROR if exit.code == NO_SOLUTION else exit.code)
     except PensolveError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(NO_SOLUTION if isinstance(error, SolveError) else OTHER_ERROR)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from pensolve.errors import warn
+from pensolve.errors import PensolveError, warn
 from pensolve.text import printable
 from pensolve.writing import replacing
 
@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
 DOTS_PER_INCH = 200
+OTHER_FORMATS = (".parquet", ".arrow", ".feather", ".xlsx", ".xls", ".json", ".tsv", ".gz")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, default=lambda array: array.tolist()))
+    """JSON has no infinity, so that is written as text."""
+    text = json.dumps(document, default=lambda array: array.tolist())
+    print(json.dumps(json.loads(text, parse_constant=lambda word: str(float(word)))))
 
 
 def write_plot(figure: "Figure", file: Path) -> None:
@@ -33,6 +36,8 @@ def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]], output: Path
     if output is None:
         _write(sys.stdout, header, rows)
         return
+    if output.suffix.lower() in OTHER_FORMATS:
+        raise PensolveError(f"cannot write {output}: this output is CSV, so give it a name that ends in .csv")
     with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         _write(file, header, rows)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,9 @@ def array_names(width: int) -> tuple[str, ...]:
 
 
 class ArrayTable(Table):
-    def __init__(self, matrix: Matrix, names: Sequence[str] | None = None, rows: Indices | None = None) -> None:
+    """The matrix keeps its type until numbers are asked for, so that whole numbers and truth values label exactly."""
+
+    def __init__(self, matrix: Any, names: Sequence[str] | None = None, rows: Indices | None = None) -> None:
         self.matrix = matrix
         self.names = array_names(matrix.shape[1]) if names is None else names
         self.rows = np.arange(matrix.shape[0]) if rows is None else rows
@@ -30,10 +33,14 @@ class ArrayTable(Table):
         return ArrayTable(self.matrix[kept], self.names, self.rows[kept])
 
     def numbers(self, columns: Indices) -> Matrix:
-        return self.matrix if np.array_equal(columns, np.arange(len(self.names))) else self.matrix[:, columns]
+        whole = np.array_equal(columns, np.arange(len(self.names)))
+        return (self.matrix if whole else self.matrix[:, columns]).astype(float, copy=False)
 
     def labels(self, column: int) -> Labels:
-        return number_labels(self.vector(column))
+        if self.matrix.dtype.kind == "f":
+            return number_labels(self.vector(column))
+        levels, codes = np.unique(self.matrix[:, column], return_inverse=True)
+        return Labels(codes, tuple(str(level).lower() for level in levels.tolist()), ordered=True)
 
     def text_columns(self, columns: Indices) -> list[int]:
         return []

@@ -21,6 +21,8 @@ SPARSE_EXPANSION, SPARSE_WIDTH = 4, 100
 def categorical_columns(spec: Spec, table: Table, features: Indices) -> Indices:
     """Return the features that are declared categorical or hold text."""
     declared = [table.lookup.require(name, levels.name.span).start for name, levels in spec.levels.items()]
+    if len(set(declared)) < len(declared):
+        raise SpecError("one column's levels are given twice", list(spec.levels.values())[-1].name.span)
     if spec.categorical:
         declared += Selector(table.lookup, spec.groups).select(spec.categorical).tolist()
     is_declared = np.zeros(len(table.names), np.bool_)

@@ -1,5 +1,6 @@
 """The rows that a fit uses, checked and encoded."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from pensolve.data.roles import Inputs, Role, Roles, assign_roles
 from pensolve.data.sources import as_table
 from pensolve.data.suspects import warn_of_suspects
 from pensolve.data.table import Labels
-from pensolve.errors import warn
+from pensolve.errors import DataError, warn
 from pensolve.language.spec import Spec
 from pensolve.results.outcome import Outcome
 from pensolve_backends.arrays import Floats, Indices, Mask, Matrix
@@ -89,8 +90,8 @@ def load_dataset(spec: Spec, inputs: Inputs) -> Dataset:
     response = read_response(spec, roles)
 
     numbers, means = table.numbers(numeric), None
-    if not isinstance(table, ArrayTable) and spec.features is None:
-        warn_of_suspects(table, numeric, numbers, response.values, rows_given)
+    if not isinstance(table, ArrayTable):
+        warn_of_suspects(table, numeric, numbers, response.values, rows_given, spec.features)
     gaps = np.empty(0, np.int64), np.empty(0, np.int64)
     if spec.missing == "mean":
         refuse_unusable(table, numeric, numbers, allow_missing=True)
@@ -110,6 +111,9 @@ def load_dataset(spec: Spec, inputs: Inputs) -> Dataset:
         roles.offset,
         len(table.names) if isinstance(table, ArrayTable) and table.is_bare else None,
     )
+    if not isinstance(table, ArrayTable) and len(set(names := encoding.feature_names)) < len(names):
+        twice = next(name for name, count in Counter(names).items() if count > 1)
+        raise DataError(f"two features would both be called {twice!r}", "Rename a column.", file=table.file)
     dataset = Dataset(
         expand(encoding, numbers, {at: found.codes for at, found in labels.items()}),
         (gaps[0], encoding.starts[encoding.numeric[gaps[1]]]),

@@ -1,5 +1,6 @@
 """A pandas, Polars or Arrow table, or a file's cells, as a table. Text is typed by the use made of it."""
 
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +13,10 @@ from pensolve.data.table import Labels, Table
 from pensolve.text import number_label
 from pensolve_backends.arrays import Floats, Indices, Mask
 
-MISSING = ["", "NA", "NaN", "nan"]
+MISSING = ["", "NA", "NaN", "nan", "<NA>", "NaT"]
 TRUTH = {"true": "1", "false": "0"}
+# Numbers as a spreadsheet shows them, which must not pass for categories.
+FORMATTED_NUMBER = r"^[-+(]?[$€£¥]?\s?\d[\d,.' ]*\s?[%$€£)]?$"
 CATEGORIES = (nw.Categorical, nw.Enum)
 
 
@@ -34,43 +37,57 @@ class FrameTable(Table):
         typed = self._is_number[columns]
         if typed.all():
             return self._typed_numbers(columns)
-        text = self._text(columns[~typed])
-        parsed = self._parsed(text)
-        if name := next(iter(_unparsed_counts(text, parsed)), None):
-            raise self._stray_text(name, text, parsed, "Correct it, or leave the cell empty if the value is missing.")
         if not typed.any():
-            return parsed.to_numpy()
+            return self._text_numbers(columns)
         values = np.empty((len(self.rows), len(columns)), order="F")
-        values[:, ~typed], values[:, typed] = parsed.to_numpy(), self._typed_numbers(columns[typed])
+        values[:, ~typed], values[:, typed] = self._text_numbers(columns[~typed]), self._typed_numbers(columns[typed])
         return values
+
+    def _text_numbers(self, columns: Indices) -> Floats:
+        values, plain = self._plain_numbers(columns)
+        if not plain.all():
+            parsed = self._parsed(text := self._text(columns[~plain]))
+            if name := next(iter(_unparsed_counts(text, parsed)), None):
+                advice = "Correct it, or leave the cell empty if the value is missing."
+                raise self._stray_text(name, text, parsed, advice)
+            values = values.copy()
+            values[:, ~plain] = parsed.to_numpy()
+        return values
+
+    def _plain_numbers(self, columns: Indices) -> tuple[Floats, Mask]:
+        """Parse text columns all in one piece, which serves most. Also return which of them were wholly numbers."""
+        cells = pl.concat([self._as_text(column) for column in columns.tolist()])
+        values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(len(columns), -1).T
+        return values, ~np.isnan(values).any(axis=0)
 
     def labels(self, column: int) -> Labels:
         kind = self._types[column]
         if kind.is_float():
             return number_labels(self.vector(column))
         cells = self._text(np.array([column])).to_series()
-        if self._all_numbers(cells):  # 2 and 2.0 are one code, but 007 keeps its zeros
+        declared, numeric = self._declared_levels(column), self._all_numbers(cells)
+        if numeric and (self.file or kind.is_numeric()):  # 2 and 2.0 are one code, but 007 keeps its zeros
             cells = cells.str.replace(r"\.0*$", "")
-        levels = sorted(cells.drop_nulls().unique())
-        ordered = self._all_numbers(cells)
-        if ordered:
-            levels.sort(key=float)
-        if declared := self._declared_levels(column):
-            present = set(levels)
-            levels, ordered = [level for level in declared if level in present], ordered or kind == nw.Enum
-            levels += sorted(present.difference(levels))
+        present = set(cells.drop_nulls().unique())
+        levels = [level for level in dict.fromkeys(declared) if level in present]
+        levels += sorted(present.difference(levels), key=lambda level: (float(level) if numeric else 0, level))
         codes = cells.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(-1)
+        ordered = numeric or kind == nw.Enum or (nw.is_ordered_categorical(self._series(column)) and bool(declared))
         return Labels(codes.to_numpy(), tuple(levels), ordered)
 
     def text_columns(self, columns: Indices) -> list[int]:
         columns = columns[~self._is_number[columns]]
         found = [int(column) for column in columns if self._types[column] in CATEGORIES]
-        text = self._text(np.setdiff1d(columns, found).astype(np.int64))
+        if (rest := np.setdiff1d(columns, found).astype(np.int64)).size:
+            rest = rest[~self._plain_numbers(rest)[1]]
+        text = self._text(rest)
         parsed = self._parsed(text)
         for name, unparsed in _unparsed_counts(text, parsed).items():
             column, cells = int(name), text[name].drop_nulls()
             declare = f"If it holds categories, say so with 'categorical: \"{self.names[column]}\"'."
-            if 2 * unparsed <= len(cells):
+            distinct, numeral = cells.unique(), cells.str.contains(FORMATTED_NUMBER)
+            mostly_numerals = 2 * distinct.str.contains(FORMATTED_NUMBER).sum() > len(distinct)
+            if 2 * min(unparsed, (~numeral).sum()) <= len(cells) or mostly_numerals:
                 raise self._stray_text(name, text, parsed, f"Correct it, or leave the cell empty. {declare}")
             if 2 * cells.n_unique() > max(len(cells), 4):
                 advice = f"Leave it out with 'features: all except \"{self.names[column]}\"'. {declare}"
@@ -82,21 +99,18 @@ class FrameTable(Table):
         return self.file is None and self._types[column] == nw.String
 
     def as_written(self, column: int) -> list[object]:
-        return self.frame.get_column(self._keys[column]).to_list()
+        return self._series(column).to_list()
 
     def _typed_numbers(self, columns: Indices) -> Floats:
         part = self.frame[:, columns.tolist()]
-        if any(self._types[column] != nw.Float64 for column in columns):
-            part = part.select(nw.all().cast(nw.Float64))
         values = part.to_numpy()
-        return np.asarray(values.astype(float, copy=False))
+        if values.dtype == object:  # nullable, decimal or boolean columns, which are slower to convert one by one
+            values = part.select(nw.all().cast(nw.Float64)).to_numpy()
+        return np.asarray(values, float)
 
     def _text(self, columns: Indices) -> pl.DataFrame:
         """Return columns as trimmed text, null where missing, each named by its position."""
-        for column in columns.tolist():
-            if column not in self._cells:
-                self._cells[column] = self._as_text(column)
-        cells = pl.DataFrame([self._cells[column] for column in columns.tolist()])
+        cells = pl.DataFrame([self._as_text(column) for column in columns.tolist()])
         trimmed = pl.all().str.strip_chars()
         return cells.select(pl.when(~trimmed.is_in(MISSING)).then(trimmed).name.keep())
 
@@ -104,22 +118,29 @@ class FrameTable(Table):
     def _cells(self) -> dict[int, pl.Series]:
         return {}
 
+    def _series(self, column: int) -> "nw.Series[Any]":
+        return self.frame.get_column(self._keys[column])
+
     def _as_text(self, column: int) -> pl.Series:
-        series = self.frame.get_column(self._keys[column])
-        if series.implementation.is_polars() and not (series.dtype.is_nested() or series.dtype == nw.Object):
-            cells: pl.Series = series.to_native().cast(pl.String)
-            return cells.rename(str(column))
-        values = zip(series.to_list(), series.is_null().to_list(), strict=True)
-        return pl.Series(str(column), [None if absent else _label(value) for value, absent in values], pl.String)
+        if column not in self._cells:
+            series, kind = self._series(column), self._types[column]
+            if series.implementation.is_polars() and (kind in (nw.String, *CATEGORIES) or self._is_number[column]):
+                cells: pl.Series = series.to_native().cast(pl.String)
+            else:
+                values = zip(series.to_list(), series.is_null().to_list(), strict=True)
+                cells = pl.Series([None if absent else _label(value) for value, absent in values], dtype=pl.String)
+            self._cells[column] = cells.alias(str(column))
+        return self._cells[column]
 
     def _declared_levels(self, column: int) -> list[str]:
-        """Return the order that the table gives its categories. A Polars `Categorical` has none."""
-        kind, series = self._types[column], self.frame.get_column(self._keys[column])
-        if isinstance(kind, nw.Enum):
-            return [_label(level).strip() for level in kind.categories]
+        """Return the order that the table gives its categories. Only pandas keeps one for unordered categories."""
+        kind, series = self._types[column], self._series(column)
+        levels = kind.categories if isinstance(kind, nw.Enum) else ()
         if kind == nw.Categorical and series.implementation.is_pandas_like():
-            return [_label(level).strip() for level in series.cat.get_categories()]
-        return []
+            levels = series.to_native().cat.categories
+        elif kind == nw.Categorical and series.implementation.is_pyarrow() and nw.is_ordered_categorical(series):
+            levels = series.to_native().combine_chunks().dictionary.to_pylist()
+        return [_label(level).strip() for level in levels]
 
     @staticmethod
     def _parsed(text: pl.DataFrame) -> pl.DataFrame:
@@ -146,7 +167,9 @@ def _unparsed_counts(text: pl.DataFrame, parsed: pl.DataFrame) -> dict[str, int]
 
 
 def _label(value: object) -> str:
-    """Write a Python value as Polars would, so that levels match across libraries."""
+    """Write a value as a file would hold it, so that levels match across libraries."""
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
     return number_label(value) if isinstance(value, float) else str(value)

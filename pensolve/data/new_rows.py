@@ -45,7 +45,13 @@ def _match_columns(encoding: Encoding, table: Table) -> Indices:
             warn(f"this array has no column names, so its columns are taken to be {listed(encoding.columns)}")
         if width == len(encoding.columns):
             return np.arange(width)
-    return np.array([_required(table, name, "the model uses this column") for name in encoding.columns])
+    columns = np.array([_required(table, name, "the model uses this column") for name in encoding.columns])
+    if (shared := np.bincount(columns)[columns] > 1).any():
+        names = [name for name, twice in zip(encoding.columns, shared, strict=True) if twice]
+        raise DataError(
+            f"the model uses the columns {listed(names)}, but the data has one for them all", file=table.file
+        )
+    return columns
 
 
 def _required(table: Table, name: str, need: str) -> int:
@@ -93,7 +99,8 @@ def _categorical_part(encoding: Encoding, at: int, role: Role, coef: Floats) -> 
 def _offset(encoding: Encoding, table: Table, passed: Any) -> Floats:
     rule, allow_missing = encoding.offset, encoding.missing == "drop"
     if isinstance(passed, str):
-        role, rule = Role(table, _required(table, passed, "this column was named as the offset")), None
+        role = Role(table, _required(table, passed, "this column was named as the offset"))
+        rule = rule if rule and rule.column == role.name else None
     elif passed is not None:
         role, rule = Role(as_column(passed, "offset", len(table.rows)), 0), None
     elif rule is None:

@@ -9,7 +9,7 @@ from pensolve.data.array_table import ArrayTable
 from pensolve.data.encoding import OffsetRule
 from pensolve.data.sources import as_column
 from pensolve.data.table import Labels, Table
-from pensolve.errors import DataError, SpecError, suggestion
+from pensolve.errors import DataError, SpecError, suggestion, warn
 from pensolve.language.columns import Selector
 from pensolve.language.spec import Label, Spec
 from pensolve_backends.arrays import Floats, Indices, Mask
@@ -95,9 +95,10 @@ def assign_roles(spec: Spec, table: Table, inputs: Inputs) -> Roles:
     free[:1] = [name not in UNNAMED for name in table.names[:1]]
     for part, label in written.items():
         passed = getattr(inputs, part)
+        _check_alignment(inputs.data, passed, part)
         if role := _find_role(table, part, passed, label, optional=spec.family.domain == "densities"):
             parts[part] = role
-            free[_columns_taken(table, role, passed, label)] = False
+            free[_columns_taken(table, role, passed, label, part, spec.features is None)] = False
 
     features = np.sort(Selector(table.lookup, spec.groups, free).select(spec.features))
     if (response := parts.get("y")) and response.table is table and response.column in features:
@@ -109,14 +110,25 @@ def assign_roles(spec: Spec, table: Table, inputs: Inputs) -> Roles:
     if role := parts.get("offset"):
         if not spec.family.takes_offset:
             raise SpecError(f"{spec.family.name} loss takes no offset", spec.loss.span)
-        log = inputs.offset is None and spec.offset is not None and spec.offset.log
+        logged = table.lookup.find(spec.offset.column.text) if spec.offset and spec.offset.log else None
+        log = role.table is table and logged is not None and logged.start == role.column
         offset = OffsetRule(role.name if role.table is table else None, log)
     return Roles(table, features, parts, offset)
 
 
+def _check_alignment(data: Any, passed: Any, part: str) -> None:
+    """Rows pair up by position. Refuse two pandas indexes that show the same rows in different orders."""
+    first, second = getattr(data, "index", None), getattr(passed, "index", None)
+    if first is None or second is None or not (hasattr(first, "equals") and hasattr(second, "equals")):
+        return
+    if len(first) == len(second) and not first.equals(second) and first.is_unique and first.isin(second).all():
+        advice = f"Reorder it with {part}.loc[data.index], or pass {part}.to_numpy() to pair the rows as they stand."
+        raise DataError(f"{part} has the same index as the data, in another order", advice)
+
+
 def _find_role(table: Table, part: str, passed: Any, label: Label | None, *, optional: bool) -> Role | None:
-    if isinstance(passed, str):
-        return Role(table, table.lookup.require(passed, None).start)
+    if isinstance(passed, str | int):
+        return Role(table, table.lookup.require(str(passed), None).start)
     if passed is not None:
         return Role(as_column(passed, part, len(table.rows)), 0)
     if label:
@@ -131,18 +143,27 @@ def _find_role(table: Table, part: str, passed: Any, label: Label | None, *, opt
     return Role(table, found.start)
 
 
-def _columns_taken(table: Table, role: Role, passed: Any, label: Label | None) -> list[int]:
-    """Return the columns that a part keeps from being features: its own, or any that its values stand in for."""
-    taken = [role.column] if role.table is table else []
-    if label and role.table is not table and (named := table.lookup.find(label.text)):
-        taken.append(named.start)
-    if role.table is not table and not isinstance(table, ArrayTable):
-        for name in (str(getattr(passed, "name", role.name)), role.name):
-            if (found := table.lookup.find(name)) and _same_values(Role(table, found.start), role):
-                taken.append(found.start)
+def _columns_taken(table: Table, role: Role, passed: Any, label: Label | None, part: str, wary: bool) -> list[int]:
+    """Return the columns that a part keeps from being features: its own, or any that its values stand in for.
+
+    If `wary`, warn of a column that the values are named after, and that orders the rows as they do.
+    """
+    if role.table is table:
+        return [role.column]
+    taken = [named.start] if label and (named := table.lookup.find(label.text)) else []
+    names = (
+        () if isinstance(table, ArrayTable) else (getattr(passed, "name", ""), *getattr(passed, "columns", ()), part)
+    )
+    for found in filter(None, (table.lookup.find(str(name)) for name in dict.fromkeys(names) if name)):
+        own, theirs = role.labels(), table.labels(found.start)
+        if found.start in taken or not np.array_equal(own.codes, theirs.codes):
+            continue
+        if own.levels == theirs.levels:
+            taken.append(found.start)
+        elif wary and part in ("y", "offset"):
+            name = table.names[found.start]
+            warn(
+                f"{part} looks like a transformation of the column {name!r}, which is used as a feature. Leave it out "
+                f"with 'features: all except \"{name}\"', or keep it without this warning with 'features: all'."
+            )
     return taken
-
-
-def _same_values(first: Role, second: Role) -> bool:
-    a, b = first.labels(), second.labels()
-    return bool(np.array_equal(np.array([*a.levels, ""])[a.codes], np.array([*b.levels, ""])[b.codes]))

@@ -46,6 +46,8 @@ def as_column(values: Any, name: str, height: int) -> Table:
     array = _array(values, name)
     if array.shape != (height, 1):
         raise DataError(f"{name} must hold one value for each of the {height:,} rows, but has shape {np.shape(values)}")
+    if hasattr(values, "to_frame") and array.dtype.kind not in REAL_KINDS:  # a Series knows its own missing values
+        return _frame(values.to_frame(name))
     return _from_array(array, (name,))
 
 
@@ -62,7 +64,6 @@ def _array(values: Any, name: str) -> Any:
 
 def _from_array(array: Any, names: tuple[str, ...]) -> Table:
     if array.dtype.kind in REAL_KINDS:
-        array = array.astype(float, copy=False)
         return ArrayTable(array if array.flags.forc else array.copy(), names)
     return _from_columns(dict(zip(names, array.T, strict=True)))
 
@@ -74,6 +75,8 @@ def _from_columns(columns: Mapping[str, Any]) -> Table:
     if len({array.shape for array in shaped.values()}) > 1 or any(array.shape[1] != 1 for array in shaped.values()):
         raise DataError("each column must be one-dimensional, and all of one length")
     arrays = {name: array[:, 0] for name, array in shaped.items()}
+    if any(str(getattr(column, "dtype", "")) == "category" for column in columns.values()):
+        raise DataError("a dict cannot hold pandas categoricals", "Pass pandas.DataFrame(the dict) instead.")
     as_text = {
         name: array if array.dtype.kind in REAL_KINDS else ["" if cell is None else str(cell) for cell in array]
         for name, array in arrays.items()

@@ -19,9 +19,15 @@ class Coefficients(NamedTuple):
     intercept: float | Floats
 
 
-def _way_back(problem: Problem, solution: Any) -> Coefficients:
-    if solution is None:
+def _solved(result: Any) -> Any:
+    if result is None:
         raise SolveError("there is no solution yet: solve the problem first, and check its status")
+    return result
+
+
+def _way_back(problem: Problem, solution: Any) -> Coefficients:
+    if np.ndim(_solved(solution)) != 1 or len(solution) < problem.size:
+        raise SolveError(f"a solution has at least {problem.size:,} numbers, but this has shape {np.shape(solution)}")
     coef = np.asarray(solution, dtype=float)[None, : problem.size]
     (coef,), (intercept,) = problem.user_coef(coef), problem.user_intercept(coef)
     return Coefficients(coef, intercept) if len(intercept) > 1 else Coefficients(coef[:, 0], float(intercept[0]))
@@ -47,5 +53,5 @@ def export_osqp(problem: Problem) -> OsqpProblem:
 def export_cvxpy(problem: Problem) -> Any:
     compiled, variable, _ = compile_path(problem)
     compiled.coefficients = lambda: _way_back(problem, variable.value)
-    compiled.user_objective = lambda: problem.user_objective(compiled.value)
+    compiled.user_objective = lambda: problem.user_objective(_solved(compiled.value))
     return compiled

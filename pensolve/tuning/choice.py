@@ -45,6 +45,10 @@ def _tuned(job: Job) -> Model:
     if tuned.at_end:
         meaning = "where the fit has all but reached its limit" if job.names.unset else "so a better one may lie beyond"
         notes.append(f"The best {greek(name)} is at an end of the values tried, {meaning}.")
+    if folds is None and 2 * np.count_nonzero(fitted.coef[point].any(axis=1)) > len(dataset.weights):
+        notes.append(
+            f"{scheme.upper()} is unreliable for a model with nearly as many features as rows. Compare with cv."
+        )
     if rule == "1se" and not fitted.coef[point].any():
         notes.append("The 1se rule chose the empty model: no feature improves on it by one standard error.")
     assembler = job.assembler(sample)

@@ -56,7 +56,7 @@ class Axis:
     def grid(self) -> Grid:
         self._require_proportional()
         try:
-            reach = find_reach(self._problem, _solve)
+            reach = find_reach(self._problem, _solve, as_weights=self.fitter.binding.weights_sum_to_one)
         except TooLarge:
             raise too_large() from None
         except (Infeasible, NotCertified):

@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from pensolve_backends.threads import checkpoint
 
 # Interior-point solvers fail on a bound that leaves this much room, beside coefficients of size 1.
 FARTHEST = 1e5
+PATIENCE_SECONDS = 0.1
 
 # CVXPY compiles with global state, and warning filters are global too, so folds take turns.
 _turn = threading.Lock()
@@ -98,13 +100,28 @@ def compile_path(problem: Problem) -> tuple[Any, Any, ConvexProgram]:
 
 
 def solve_quietly(compiled: Any, solver: str, *, reuse: bool = False) -> str:
-    """Run a solver and return CVXPY's status. Its doubts about accuracy are dropped, as the answer is checked."""
+    """Run a solver and return CVXPY's status. A solver cannot be interrupted, so Ctrl-C abandons its thread."""
+    outcome: Future[str] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(_solve(compiled, solver, reuse))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([outcome], timeout=PATIENCE_SECONDS).done:
+        checkpoint()
+    return outcome.result()
+
+
+def _solve(compiled: Any, solver: str, reuse: bool) -> str:
     import cvxpy as cp
 
     # On a singular problem, Clarabel's own rescaling can break its first factorization.
     attempts = [{}, {"equilibrate_enable": False, "warm_start": False}] if solver == cp.CLARABEL else [{}]
     with _turn, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the answer is checked anyway
         for options in attempts:
             with suppress(cp.SolverError):
                 compiled.solve(solver=solver, enforce_dpp=reuse, ignore_dpp=not reuse, **options)

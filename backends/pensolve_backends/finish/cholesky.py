@@ -46,7 +46,7 @@ def extend(lower: Floats, old: int, new: int, scratch: Floats) -> tuple[int, flo
         length = _flat_length(lower, row, scratch) if pivot < SUSPECT_PIVOT * diagonal else diagonal
         line[row] = np.sqrt(max(abs(pivot), FLAT * length))
         if not pivot > FLAT * length:
-            return row, np.sqrt(length / diagonal)
+            return row, 1 + np.sqrt(length / diagonal)
     return new, 1.0
 
 
@@ -100,11 +100,11 @@ def remove(lower: Floats, size: int, index: int, cosines: Floats, sines: Floats)
 
 
 @subroutine
-def solve(lower: Floats, size: int, vector: Floats, noise: float, last_noise: float) -> None:
-    """Solve LLᵀx = vector in place. Parts no larger than the noise are dropped, lest a tiny pivot magnify them."""
+def solve(lower: Floats, size: int, vector: Floats, noise: float) -> None:
+    """Solve LLᵀx = vector in place. The last part is dropped if it is only noise, which its pivot would magnify."""
     for row in range(size):
         part = vector[row] - dot(lower[row], vector, row)
-        vector[row] = part / lower[row, row] if abs(part) > (noise if row < size - 1 else last_noise) else 0.0
+        vector[row] = part / lower[row, row] if row < size - 1 or abs(part) > noise else 0.0
     _back_substitute(lower, size, vector)
 
 

@@ -195,7 +195,7 @@ def _newton(model: Model, state: State, face: Face, noise: float, magnified: flo
     while True:
         for slot in range(face.size[0]):
             direction[slot] = descent[face.members[slot]]
-        cholesky.solve(face.lower, face.size[0], direction, noise / 4, magnified * noise / 4)
+        cholesky.solve(face.lower, face.size[0], direction, magnified * noise / 4 if magnified > 1 else 0.0)
         share, blocker = 1.0, -1
         for slot in range(face.size[0]):
             j = face.members[slot]

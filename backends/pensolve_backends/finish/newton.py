@@ -24,7 +24,7 @@ MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error.
 SLOW = 0.4
 # Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise.
-LEAST_DAMPING, FIRST_DAMPING = 1e-13, 1e-6
+LEAST_DAMPING, FIRST_DAMPING = 1e-16, 1e-6
 # A rise of this share of the objective, or of 1, is rounding.
 ROUNDING = 1e-13
 # Limits for input on which the loop fails. The certificate then rejects the result.

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import kernel
+from pensolve_backends.losses.likelihood import differences
 from pensolve_backends.losses.predictor import Predictor
 
 
@@ -67,6 +68,17 @@ class Cox:
         means = self._per_event(matrix.T * found.risks, found.decay) * (np.sqrt(self._weight) / found.sums)
         matrix *= np.sqrt(np.maximum(self._expected(found), 0)).T
         return np.asarray(matrix.T @ matrix - means @ means.T)
+
+    def margins(self, eta: Floats) -> tuple[sp.csr_array, Floats]:
+        """One event at each time against the rows that leave the risk set then, and against one at the next time."""
+        leaders = self._dies.indices[self._dies.indptr[:-1]].astype(np.int64)
+        rows = np.setdiff1d(np.flatnonzero(self._at_risk), leaders)
+        higher, lower = np.append(leaders[self._last[rows]], leaders[1:]), np.append(rows, leaders[:-1])
+        # A pair pulls at least as hard as the lower row's part in the higher one's risk set.
+        found, times = self._sums(eta), self._last[higher]
+        parts = self.shares[lower] * np.exp(eta[0, lower] - found.levels[0, times]) / found.sums[0, self._starts[times]]
+        tied = np.append(self._event[rows], np.zeros(len(leaders) - 1, np.bool_))
+        return differences(higher, lower, eta.size), np.where(tied, np.inf, self.shares[higher] * parts)
 
     def constants(self, offset: Floats) -> Floats:
         return np.zeros(1)

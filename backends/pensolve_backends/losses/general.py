@@ -41,7 +41,7 @@ class GeneralLoss:
         means, variances = surveyed.marginals.means[:-1], surveyed.marginals.variances[:-1]
         matrix, centre, self._origin = self._centring(surveyed) if centred else (rows.matrix, None, 0 * means)
         squares = variances + (means - self._origin) ** 2
-        scale = 1 / power_of_two(np.sqrt(squares))
+        scale = self._scale(squares)
         self.diagonal = self._per_coefficient(squares * scale**2)
 
         self._constants, self.start, null = self._null_model(rows.matrix, offset, scale)
@@ -61,6 +61,9 @@ class GeneralLoss:
     def _centring(self, surveyed: Survey) -> tuple[Matrix, Floats | None, Floats]:
         """Return the design's matrix and centre, and the user's row that they take to 0."""
         return surveyed.matrix, surveyed.centre, surveyed.marginals.means[:-1]
+
+    def _scale(self, squares: Floats) -> Floats:
+        return 1 / power_of_two(np.sqrt(squares))
 
     def _null_model(self, matrix: Matrix, offset: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
         """Return its constants, its coefficients and its η."""
@@ -147,6 +150,10 @@ class GeneralLoss:
 
 class MixtureLoss(GeneralLoss):
     """A log score, whose null model is equal weights and whose yardstick is 1."""
+
+    def _scale(self, squares: Floats) -> Floats:
+        """Densities are shares of their row's largest already, and a hopeless candidate must stay small."""
+        return np.ones_like(squares)
 
     def _null_model(self, matrix: Matrix, offset: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
         return np.zeros(1), 1 / (len(scale) * scale), matrix.mean(axis=1)[None]

@@ -2,6 +2,9 @@
 
 from typing import Any, Protocol
 
+import numpy as np
+import scipy.sparse as sp
+
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.losses.predictor import Predictor
 
@@ -26,7 +29,19 @@ class Likelihood(Protocol):
 
     def hessian(self, eta: Floats, predictor: Predictor, columns: Indices) -> Floats: ...
 
+    def margins(self, eta: Floats) -> tuple[sp.csr_array, Floats]:
+        """Return linear functions of the flattened η, and how hard each pulls upward at one point.
+
+        The loss never rises along a direction exactly if none of them falls, and those with an infinite pull stay.
+        """
+
     def constants(self, offset: Floats) -> Floats:
         """Return the best intercepts for a model without features."""
 
     def expression(self, eta: Any) -> tuple[Any, list[Any]]: ...
+
+
+def differences(higher: Indices, lower: Indices, size: int) -> sp.csr_array:
+    """Return the matrix that subtracts some entries of a vector from others."""
+    cells = np.tile(np.arange(len(higher)), 2), np.append(higher, lower)
+    return sp.csr_array((np.repeat([1.0, -1.0], len(higher)), cells), shape=(len(higher), size))

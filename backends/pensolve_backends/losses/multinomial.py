@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.losses.likelihood import differences
 from pensolve_backends.losses.predictor import Predictor
 
 
@@ -50,6 +52,12 @@ class Multinomial:
             block = matrix[:, own] * np.sqrt(self.shares * chance * (1 - chance))[:, None]
             hessian[np.ix_(own, own)] = block.T @ block
         return hessian
+
+    def margins(self, eta: Floats) -> tuple[sp.csr_array, Floats]:
+        """Each row's own class against each other one."""
+        others, rows = np.nonzero(np.arange(self.outputs)[:, None] != self.y)
+        pairs = differences(self.y[rows] * len(self.y) + rows, others * len(self.y) + rows, eta.size)
+        return pairs, (self.shares * np.exp(log_probabilities(eta)))[others, rows]
 
     def constants(self, offset: Floats) -> Floats:
         logs = np.log(np.bincount(self.y, self.shares, self.outputs))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.data.design import Design, Root
@@ -58,6 +59,15 @@ class Predictor:
     def take(self, rows: slice) -> "Predictor":
         design = replace(self.design, matrix=self.design.matrix[rows], root_weights=self.design.root_weights[rows])
         return replace(self, design=design, offset=self.offset[:, rows])
+
+    def columns(self, coefficients: Indices) -> Floats | sp.csr_array:
+        """Return how the flattened η changes with some coefficients. Sparse columns are left uncentred."""
+        features, outputs = np.divmod(coefficients, self.outputs)
+        distinct, slots = np.unique(features, return_inverse=True)
+        matrix = self.root(distinct).matrix[:, slots]
+        if self.outputs == 1:
+            return matrix
+        return sp.vstack([sp.csr_array(matrix * (outputs == output)) for output in range(self.outputs)], format="csr")
 
     def whole(self) -> Root:
         return self.root(np.arange(self.features + bool(self.ones)))

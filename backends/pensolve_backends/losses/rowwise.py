@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import xlogy
 
 from pensolve_backends.arrays import Floats, Indices
@@ -24,6 +25,9 @@ class Family(Protocol):
 
     def perfect(self, y: Floats) -> Floats:
         """Return a perfect fit's loss."""
+
+    def sides(self, y: Floats) -> Floats:
+        """Return 1 where the loss falls for ever as η rises, −1 where it does as η falls, and otherwise 0."""
 
     def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
         """Return the best constant, or one near it."""
@@ -56,6 +60,9 @@ class Logistic:
     def perfect(self, y: Floats) -> Floats:
         return np.asarray(-xlogy(y, y) - xlogy(1 - y, 1 - y))
 
+    def sides(self, y: Floats) -> Floats:
+        return np.asarray(1.0 * (y == 1) - (y == 0))
+
     def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
         return float(np.log(shares @ y) - np.log(shares @ (1 - y)) - shares @ offset)
 
@@ -87,6 +94,9 @@ class Tweedie:
     def perfect(self, y: Floats) -> Floats:
         eta = np.log(np.where(y > 0, y, 1))
         return np.where(y > 0, self._part(2 - self.power, eta)[0] - y * self._part(1 - self.power, eta)[0], 0)
+
+    def sides(self, y: Floats) -> Floats:
+        return np.where(y == 0, -1.0, 0.0)
 
     def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
         level = offset.max()
@@ -123,6 +133,9 @@ class LogScore:
 
     def perfect(self, y: Floats) -> Floats:
         return np.zeros_like(y)
+
+    def sides(self, y: Floats) -> Floats:
+        return np.ones_like(y)
 
     def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
         return 1.0
@@ -165,6 +178,11 @@ class RowWise:
 
     def hessian(self, eta: Floats, predictor: Predictor, columns: Indices) -> Floats:
         return predictor.root(columns, self.row_curvatures(eta)).gram()
+
+    def margins(self, eta: Floats) -> tuple[sp.csr_array, Floats]:
+        sides, slopes = self.family.sides(self.y), self.family.evaluate(self.y, eta[0])[1]
+        pulls = np.where(sides, np.nan_to_num(np.abs(slopes) * self.shares), np.inf)
+        return sp.csr_array(sp.diags_array(np.where(sides, sides, 1))), pulls
 
     def constants(self, offset: Floats) -> Floats:
         def slope(constant: float) -> tuple[float, float]:

@@ -46,6 +46,9 @@ class Tabled:
     def perfect(self, y: Floats) -> Floats:
         return np.zeros_like(y)
 
+    def sides(self, y: Floats) -> Floats:
+        return np.zeros_like(y)  # a table reaches its least value
+
     def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
         level, sign = self.line(y)
         return float(np.median(level * sign - offset))
