@@ -77,3 +77,14 @@ def test_an_ordered_categorical_with_no_penalty_is_measured_from_its_first_level
     data = {"band": np.arange(30) % 3, "y": [1.0, 3.0, 2.0] * 10}
     model = pensolve.fit("categorical: band; constraint: increasing", data)
     np.testing.assert_allclose([model.intercept, *model.coef], [1, 0, 1.5, 1.5], atol=1e-12)
+
+
+def test_huber_with_a_delta_tiny_beside_the_residuals_stays_on_native():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 5))
+    y, spec = 1e5 * (X.sum(axis=1) + rng.normal(size=300)), "loss: huber(1.345); penalty: lasso(λ)"
+    fits = pensolve.path(spec, X, y)
+    assert set(fits.backends) == {"native"}
+    assert fits.objective[50] == pytest.approx(
+        pensolve.fit(spec, X, y, λ=fits.lambdas[50], backend="cvxpy").objective, rel=1e-9
+    )

@@ -9,7 +9,7 @@ from pensolve_backends.finish.working_set import descend
 from pensolve_backends.problem import Duals, Problem, Solution
 
 # Where a face is too large to solve exactly, stop at this share of what the certificate allows.
-FIRST_ACCURACY = 0.25
+FIRST_ACCURACY = 0.5
 ONE_ROUNDING = 1e-15
 
 

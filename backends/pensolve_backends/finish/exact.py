@@ -56,9 +56,13 @@ class Exact:
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         if self._coupling is None or len(self._places) <= FEW_ROWS:
             return self._solve(points, x, gradients, self._coupling, self._places)
-        starts = np.minimum(np.arange(len(points)), len(x) - 1)
-        solved = [self._solve_screened(points[[at]], x[[start]], gradients[[start]]) for at, start in enumerate(starts)]
-        return np.vstack([x for x, _ in solved]), np.vstack([multipliers for _, multipliers in solved])
+        solutions, multipliers = np.empty((len(points), x.shape[1])), np.empty((len(points), len(self._places)))
+        for at in range(len(points)):
+            start = x[[at]] if at < len(x) else solutions[[at - 1]]
+            origin = min(at, len(x) - 1)
+            gradient = gradients[[origin]] + (start - x[[origin]]) @ self._hessian
+            solutions[[at]], multipliers[[at]] = self._solve_screened(points[[at]], start, gradient)
+        return solutions, multipliers
 
     def _solve_screened(self, point: Indices, x: Floats, gradient: Floats) -> tuple[Floats, Floats]:
         """Solve with only the rows near a corner. One that stays on a straight piece has its slope for a multiplier."""

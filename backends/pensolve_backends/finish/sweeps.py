@@ -140,8 +140,9 @@ def _sweep(columns: Columns, pieces: Pieces, point: int, order: Indices, state: 
         gradient, diagonal = state.first_gradient[j] + _product(columns, j, state.change), columns.diagonal[j]
         best = minimize(pieces, point, columns.coordinates[j], x[j], gradient, diagonal)
         if best != x[j]:
-            curvature = diagonal + around(pieces, point, columns.coordinates[j], best).left_curvature
-            still &= abs(best - x[j]) * curvature <= allowed[j]
+            if still:
+                curvature = diagonal + around(pieces, point, columns.coordinates[j], best).left_curvature
+                still = abs(best - x[j]) * curvature <= allowed[j]
             _step(columns, j, best - x[j], state.change)
             x[j] = best
     return still

@@ -20,9 +20,9 @@ FEWEST_CANDIDATES = 128
 # Limits for input on which the solver fails. The certificate then rejects the result.
 MOST_SETBACKS, HOPELESS = 60, 1e50
 # Strengths usually fall by a constant factor, so each step changes the pulls a little less than those before it.
-TREND = 0.7
+TREND = 0.8
 # A block ends where more than this share of the candidates is expected to enter.
-CROWDED = 0.7
+CROWDED = 0.6
 # So few that factoring them all beats sweeps, and beats screening that may leave constraints with no solution.
 FEW_IN_USE = 500
 BLOCK_CELLS = 2**18

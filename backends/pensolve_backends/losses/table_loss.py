@@ -49,6 +49,17 @@ class TableLoss(GeneralLoss):
     def expression(self, coef: Any) -> tuple[Any, list[Any]]:
         return 0, []
 
+    def as_kinked(self) -> "KinkedLoss":
+        """Return the same loss, in the same units, to be solved as a term."""
+        kinked = KinkedLoss.__new__(KinkedLoss)
+        vars(kinked).update(vars(self))
+        return kinked
+
+    @property
+    def curved_rows(self) -> int:
+        """How many rows have any curvature at the null model."""
+        return int(np.count_nonzero(self.likelihood.row_curvatures(self.predictor.offset)))
+
 
 class KinkedLoss(TableLoss):
     """A `Tabled` loss whose slope jumps. All of it goes into the problem as a term, which leaves a loss of 0."""

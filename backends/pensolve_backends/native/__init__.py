@@ -1,13 +1,19 @@
 """Our own path solver: coordinate descent with warm starts, screening and an exact finish."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pensolve_backends.coordinate import rest
 from pensolve_backends.finish import finish
+from pensolve_backends.losses.table_loss import TableLoss
 from pensolve_backends.native.ridge import ridge_path
 from pensolve_backends.native.row_space import row_space_path
 from pensolve_backends.problem import Duals, Problem, Solution
 from pensolve_backends.terms import Coupled
+
+# A table is solved row by row if under this share of its rows is curved. That is slow past this many cells.
+FEW_CURVED, MOST_CELLS = 0.05, 80_000
 
 
 class Native:
@@ -27,6 +33,8 @@ class Native:
         coef = ridge_path(problem)
         if coef is None:
             coef = row_space_path(problem, lambda reduced: _descend(reduced).coef)
+        if coef is None and _is_nearly_kinked(problem):
+            return _through_rows(problem)
         return _descend(problem) if coef is None else Solution(coef, Duals.zeros(problem))
 
 
@@ -34,3 +42,20 @@ def _descend(problem: Problem) -> Solution:
     start = problem.loss.start.copy()
     rest(problem.layout.pieces, start)
     return finish(problem, start[None])
+
+
+def _is_nearly_kinked(problem: Problem) -> bool:
+    """Whether so few rows of a table are curved, as under a small δ for Huber, that Newton's method would crawl."""
+    loss = problem.loss
+    if not isinstance(loss, TableLoss) or (rows := loss.predictor.offset.size) * problem.size > MOST_CELLS:
+        return False
+    return loss.curved_rows < min(rows * FEW_CURVED, problem.size)
+
+
+def _through_rows(problem: Problem) -> Solution:
+    """Solve with the loss as a term, whose rows the exact solver moves on and off their corners."""
+    assert isinstance(problem.loss, TableLoss)
+    kinked = problem.loss.as_kinked()
+    solution = _descend(Problem(kinked, (*problem.terms, kinked.term(problem.points)), problem.points))
+    assert solution.duals is not None
+    return Solution(solution.coef, replace(solution.duals, rows=solution.duals.rows[:, : problem.layout.rows]))
