@@ -94,7 +94,9 @@ class Design:
             full *= weights[:, None]
             return Root(full, np.zeros(full.shape[1]), weights)
         values = part.data * weights[part.indices] * np.repeat(scale, np.diff(part.indptr))
-        full = sp.csc_array((values, part.indices, part.indptr), shape=part.shape)
+        full = sp.csc_array((values, part.indices, part.indptr), shape=part.shape, copy=not weights.all())
+        if not weights.all():  # held-out rows need not be swept
+            full.eliminate_zeros()
         if not ones:
             return Root(full, centre * scale, weights)
         full = sp.hstack([full, sp.csc_array(ones * weights[:, None])], format="csc")

@@ -22,6 +22,8 @@ NEAR_ROW_CORNER = 1e-7
 STRANDED = 1e-9
 # A penalty's own curvature bounds the objective far sooner than the conditions are met, so it earns only this much.
 RIDGE_SLACK = 100.0
+# The bound sums the squares of all errors, and the worst of many is about this many times their root mean square.
+WORST_TO_TYPICAL = 3.0
 # Ctrl-C is noticed only between calls of the kernel, so each is given a fraction of a second's work.
 CELLS_PER_CALL = 2**23
 
@@ -46,7 +48,9 @@ class Exact:
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         """What lets the certificate bound the objective without a Hessian, if rounding allows it."""
-        enough = np.sqrt(OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1])
+        enough = WORST_TO_TYPICAL * np.sqrt(
+            OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1]
+        )
         curvature = Description.of(self._pieces, x, self._working, points).curvature
         magnitude = 1 + np.abs(x).sum(axis=1, keepdims=True) + curvature * np.abs(x)
         return np.asarray(

@@ -18,7 +18,7 @@ from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import blocks
 
 # A product with this many gradients costs little more than with one.
-GROUP = 12
+GROUP = 16
 # How many past steps the extrapolation reads.
 MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error.

@@ -76,8 +76,8 @@ class Sweeps:
         for at, point in enumerate(points):
             if at < len(x):
                 state = State(x[at].copy(), gradients[at].copy(), np.zeros_like(spare))
-            elif at > 1:
-                goal = 2 * state.x - solutions[at - 2]
+            else:  # a path's start is the solution at the point before, or near enough to try
+                goal = 2 * state.x - (solutions[at - 2] if at > 1 else x[0])
                 _leap(self._columns, self._pieces, point, np.arange(len(goal)), goal, state, spare)
             self._descend(point, state, self.allowed(points[[at]], state.x[None])[0], spare)
             solutions[at] = state.x

@@ -14,7 +14,7 @@ from pensolve_backends.problem import Problem
 from pensolve_backends.threads import blocks, for_each
 
 # A product with this many gradients costs little more than with one, since either waits for memory.
-BLOCK_POINTS = 12
+BLOCK_POINTS = 16
 # The candidates added to the features in use: this many (or an eighth of all), or as many again if that is more.
 FEWEST_CANDIDATES = 128
 # Limits for input on which the solver fails. The certificate then rejects the result.
