@@ -1,0 +1,22 @@
+"""Files written in a released format must open in every later release. Never rewrite these fixtures."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import pensolve
+
+HERE = Path(__file__).parent
+EXPECTED = json.loads((HERE / "version1_predictions.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("kind", EXPECTED["predictions"])
+@pytest.mark.parametrize("type", ["link", "response"])
+def test_a_version_1_file_predicts_as_it_did_when_saved(kind, type):
+    model = pensolve.load(HERE / "version1" / f"{kind}.json")
+    for predicted, expected in zip(
+        model.predict(EXPECTED["rows"], type=type).tolist(), EXPECTED["predictions"][kind][type], strict=True
+    ):
+        assert predicted == pytest.approx(expected, rel=1e-12)
+    assert model.summary().startswith("Model of")
