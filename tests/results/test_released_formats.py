@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pensolve
@@ -15,8 +16,9 @@ EXPECTED = json.loads((HERE / "version1_predictions.json").read_text(encoding="u
 @pytest.mark.parametrize("type", ["link", "response"])
 def test_a_version_1_file_predicts_as_it_did_when_saved(kind, type):
     model = pensolve.load(HERE / "version1" / f"{kind}.json")
-    for predicted, expected in zip(
-        model.predict(EXPECTED["rows"], type=type).tolist(), EXPECTED["predictions"][kind][type], strict=True
-    ):
-        assert predicted == pytest.approx(expected, rel=1e-12)
+    predicted, expected = model.predict(EXPECTED["rows"], type=type), np.array(EXPECTED["predictions"][kind][type])
+    if expected.dtype.kind == "U":
+        np.testing.assert_array_equal(predicted, expected)
+    else:
+        np.testing.assert_allclose(predicted, expected, rtol=1e-12)
     assert model.summary().startswith("Model of")

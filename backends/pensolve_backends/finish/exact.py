@@ -48,9 +48,8 @@ class Exact:
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         """What lets the certificate bound the objective without a Hessian, if rounding allows it."""
-        enough = WORST_TO_TYPICAL * np.sqrt(
-            OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1]
-        )
+        typical = np.sqrt(OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1])
+        enough = typical * np.clip(np.sqrt(x.shape[1]) / WORST_TO_TYPICAL, 1, WORST_TO_TYPICAL)
         curvature = Description.of(self._pieces, x, self._working, points).curvature
         magnitude = 1 + np.abs(x).sum(axis=1, keepdims=True) + curvature * np.abs(x)
         return np.asarray(
