@@ -77,6 +77,11 @@ def pull(penalty: Around, gradient: float) -> float:
     return max(-gradient - penalty.right, gradient + penalty.left)
 
 
+def pulls_of(left: Floats, right: Floats, gradients: Floats) -> Floats:
+    """`pull` for arrays of slopes, outside kernels."""
+    return np.maximum(-gradients - right, gradients + left)
+
+
 @inlined
 def minimize(pieces: Pieces, point: int, coordinate: int, x: float, gradient: float, curvature: float) -> float:
     """Return the minimizer of the penalty plus a parabola with this gradient and curvature at x."""

@@ -1,7 +1,6 @@
 """A pandas, Polars or Arrow table, or a file's cells, as a table. Text is typed by the use made of it."""
 
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -27,6 +26,7 @@ class FrameTable(Table):
         self.rows = np.arange(len(frame)) if rows is None else rows
         self._keys, self._types = frame.columns, frame.schema.dtypes()
         self._is_number = np.array([kind.is_numeric() or kind == nw.Boolean for kind in self._types], np.bool_)
+        self._cells: dict[int, pl.Series] = {}
 
     def take(self, kept: Mask) -> "FrameTable":
         return FrameTable(self.frame[np.flatnonzero(kept)], self.file, self.rows[kept])
@@ -113,10 +113,6 @@ class FrameTable(Table):
         cells = pl.DataFrame([self._as_text(column) for column in columns.tolist()])
         trimmed = pl.all().str.strip_chars()
         return cells.select(pl.when(~trimmed.is_in(MISSING)).then(trimmed).name.keep())
-
-    @cached_property
-    def _cells(self) -> dict[int, pl.Series]:
-        return {}
 
     def _series(self, column: int) -> "nw.Series[Any]":
         return self.frame.get_column(self._keys[column])

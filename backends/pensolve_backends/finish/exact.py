@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import LEAST_CURVATURE, OBJECTIVE_TOLERANCE
-from pensolve_backends.coordinate import Description, settle
+from pensolve_backends.coordinate import Description, pulls_of, settle
 from pensolve_backends.finish.active_set import NOISE, Starts, follow_path
 from pensolve_backends.finish.face import Face, Model, State, Workspace
 from pensolve_backends.layout import Coupling
@@ -86,7 +86,7 @@ class Exact:
             crossed[near] = False
             balance = gradient + (found - x) @ self._hessian + multipliers @ self._coupling
             own = Description.of(self._pieces, found, self._working, point)
-            stranded = np.max(np.maximum(balance + own.left, -balance - own.right)) > STRANDED
+            stranded = pulls_of(own.left, own.right, balance).max() > STRANDED
             if count >= len(room) or not (crossed.any() or stranded):
                 return found, multipliers
             count *= 2

@@ -11,14 +11,14 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.certificate import describe_rows
-from pensolve_backends.coordinate import Description, settle
+from pensolve_backends.coordinate import Description, pulls_of, settle
 from pensolve_backends.finish import anderson
 from pensolve_backends.losses.general import GeneralLoss
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import blocks
 
 # A product with this many gradients costs little more than with one.
-GROUP = 16
+BLOCK_POINTS = 16
 # How many past steps the extrapolation reads.
 MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error.
@@ -61,7 +61,7 @@ def minimize(
         solver.prepare(problem.loss, starts[0], working, 0.0)
         return solver.solve(points, starts[:, working], gradients[:, working])
     newton = _Newton(problem, solver, working)
-    groups = blocks(len(points), GROUP)
+    groups = blocks(len(points), BLOCK_POINTS)
     if len(starts) > 1:
         solved = [newton.run(points[group], starts[group, working]) for group in groups]
     else:
@@ -122,7 +122,7 @@ class _Newton:
             whole, stuck = self._search(points, live, now, goal, self._shortcut(points[live], history))
 
             forces = now.gradients[live] + (0 if self._coupling is None else multipliers[live] @ self._coupling)
-            pulls = np.maximum(forces + now.left[live], -forces - now.right[live])
+            pulls = pulls_of(now.left[live], now.right[live], forces)
             error = np.where(whole, np.max(pulls / self._solver.allowed(points[live], x[live]), axis=1), np.inf)
             slow = ~(error < SLOW * errors[live])
             damping = max(damping / 10, LEAST_DAMPING) if whole.all() else max(damping * 4, FIRST_DAMPING)

@@ -7,14 +7,12 @@ from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import around, pull
 from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact, TooLarge
-from pensolve_backends.finish.newton import Solver, minimize
+from pensolve_backends.finish.newton import BLOCK_POINTS, Solver, minimize
 from pensolve_backends.finish.sweeps import Sweeps
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Problem
 from pensolve_backends.threads import blocks, for_each
 
-# A product with this many gradients costs little more than with one, since either waits for memory.
-BLOCK_POINTS = 16
 # The candidates added to the features in use: this many (or an eighth of all), or as many again if that is more.
 FEWEST_CANDIDATES = 128
 # Limits for input on which the solver fails. The certificate then rejects the result.
