@@ -46,10 +46,36 @@ class Verdict:
         return (self.conditions <= 1) & (self.excess <= 1)
 
 
+class _Evidence(NamedTuple):
+    """What is known at each point. `magnitude` is the size of the numbers summed in a gradient.
+
+    `allowed` is each feature's tolerance if it has no L1 strength, and `shared` is its strength from a group, if any.
+    """
+
+    coef: Floats
+    gradients: Floats
+    magnitude: Floats
+    allowed: Floats
+    shared: Floats
+
+
 class _Totals(NamedTuple):
+    """The penalty; the worst condition; the worst error as a share of an L1 strength; and Σ|slope·coefficient|.
+
+    The last two are Newton decrements with the least curvature: of all coefficients, and of those with no L1 strength.
+    """
+
     penalty: Floats
     conditions: Floats
+    slack: Floats
+    leverage: Floats
     excess: Floats
+    free_excess: Floats
+
+
+def budget_of(problem: Problem, objective: Floats) -> Floats:
+    """Return how far above the optimum each objective may be."""
+    return OBJECTIVE_TOLERANCE * problem.loss.null_loss + ROUNDING * np.abs(objective)
 
 
 @np.errstate(invalid="ignore", over="ignore")  # a wild solution must fail quietly
@@ -61,7 +87,7 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
     values, gradients = problem.evaluations.take(coef)
     feasible = np.isfinite(values)
     magnitude = 1 + np.abs(coef).sum(axis=1)
-    totals = _Totals(*np.zeros((3, len(coef))))
+    totals = _Totals(*np.zeros((len(_Totals._fields), len(coef))))
 
     if (coupling := priced.layout.coupling) is not None:
         rows = describe_rows(priced.layout, coupling, coef)
@@ -71,24 +97,34 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
         magnitude += np.max(np.abs(multipliers) @ abs(coupling), axis=1)
         values += rows.value.sum(axis=1)
 
-    free_at_zero = not (pieces.target.any() or pieces.constant.any())
+    shared, grouped = np.empty((len(coef), 0)), np.zeros(len(coef))
+    if groups := problem.groups:
+        forces, _, _, grouped = groups.state(pieces, np.arange(len(coef)), coef, gradients)
+        gradients += forces
+        shared = groups.l1_strengths(np.arange(len(coef)), problem.size)
+    free_at_zero = not (pieces.target.any() or any(term.table.at_zero.any() for term in priced.piecewise))
     allowed = GRADIENT_TOLERANCE * loss.null_gradient[: np.prod(loss.shape)]
+    evidence = _Evidence(coef, gradients, magnitude, allowed, shared)
     for_each(
-        lambda at: _measure(pieces, at.start, at.stop, coef, gradients, magnitude, allowed, free_at_zero, totals),
+        lambda at: _measure(pieces, at.start, at.stop, evidence, free_at_zero, totals),
         blocks(len(coef), BLOCK_CELLS // problem.size),
     )
-    objective, unused = values + totals.penalty, np.zeros(len(coef))
+    excess = totals.excess
+    if coupling is None:  # scaling the multipliers down by the slack gives a dual point, and this is its gap
+        gap = totals.slack * (totals.leverage + 2 * grouped) + totals.slack**2 * values
+        excess = np.minimum(excess, gap + totals.free_excess)
+    objective, unused = values + totals.penalty + grouped, np.zeros(len(coef))
     for ball, price in zip(problem.balls, prices.T, strict=True):
         measure = ball.measure(coef)
         feasible &= measure <= ball.radius * (1 + CONSTRAINT_TOLERANCE)
         objective -= price * measure
         unused += price * np.maximum(ball.radius - measure, 0)
 
-    budget = OBJECTIVE_TOLERANCE * loss.null_loss + ROUNDING * np.abs(objective)
+    budget = budget_of(problem, objective)
     conditions = np.where(feasible, totals.conditions, np.inf)
-    for point in np.flatnonzero((conditions <= 1) & (totals.excess + unused > budget)):
-        totals.excess[point] = _decrement(priced, int(point), coef[point], gradients[point])
-    return Verdict(objective, conditions, (totals.excess + unused) / budget)
+    for point in np.flatnonzero((conditions <= 1) & (excess + unused > budget)):
+        excess[point] = _decrement(priced, int(point), coef[point], gradients[point])
+    return Verdict(objective, conditions, (excess + unused) / budget)
 
 
 def describe_rows(layout: Layout, coupling: Coupling, coef: Floats, points: Indices | None = None) -> Description:
@@ -103,26 +139,16 @@ def describe_rows(layout: Layout, coupling: Coupling, coef: Floats, points: Indi
 
 
 @kernel
-def _measure(
-    pieces: Pieces,
-    start: int,
-    stop: int,
-    coef: Floats,
-    gradients: Floats,
-    magnitude: Floats,
-    allowed: Floats,
-    free_at_zero: bool,
-    totals: _Totals,
-) -> None:
+def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at_zero: bool, totals: _Totals) -> None:
     """Replace each gradient by the objective's smallest subgradient, and add up what that shows.
 
-    The excess found here is the Newton decrement at its worst, with the loss given only the least curvature.
     Coefficients past the end of `allowed` are intercepts, which get the tightest tolerance before them.
     """
+    allowed = evidence.allowed
     for point in range(start, stop):
-        values, errors = coef[point], gradients[point]
-        penalty = worst = excess = excess_without_l1 = movable = 0.0
-        tightest = np.inf
+        values, errors, shared = evidence.coef[point], evidence.gradients[point], evidence.shared[point]
+        magnitude, tightest = evidence.magnitude[point], np.inf
+        penalty = worst = slack = leverage = excess = free_excess = intercept_excess = movable = 0.0
         for j in range(len(values)):
             x, gradient = values[j], errors[j]
             slopes = around(pieces, point, j, x)
@@ -131,32 +157,46 @@ def _measure(
             if error == 0 and x == 0 and free_at_zero and j > 0:  # the first one starts `tightest`
                 continue
             value, strength = value_and_strength(pieces, point, j, x)
-            curvature = slopes.left_curvature if error > 0 else slopes.right_curvature
-            noise = ROUNDING * (magnitude[point] + abs(gradient) + curvature * abs(x))
+            strength += shared[j] if len(shared) else 0.0
+            curvature = max(slopes.left_curvature if error > 0 else slopes.right_curvature, 0.0)
+            noise = ROUNDING * (magnitude + abs(gradient) + curvature * abs(x))
             tolerance = tightest if j >= len(allowed) else L1_TOLERANCE * strength if strength else allowed[j]
             tightest = min(tightest, tolerance)
             share = abs(error) / max(noise, tolerance)
             worst = max(worst, share) if share < np.inf else np.inf
             gain = error * error / (2 * (curvature + LEAST_CURVATURE))
             excess += gain
-            excess_without_l1 += 0.0 if strength else gain
-            movable += error != 0 or not slopes.on_corner
+            if strength:
+                slack, leverage = max(slack, abs(error) / strength), leverage + abs(gradient * x) + abs(value)
+            elif j < len(allowed):
+                free_excess += gain
+            else:  # columns are centred, so an intercept moves no further than the other coefficients do
+                intercept_excess += min(gain, abs(error) * magnitude)
+            movable += error != 0 or not (slopes.on_corner or (x == 0 and len(shared) > 0))
             penalty += value
         totals.penalty[point], totals.conditions[point] = penalty, worst
-        totals.excess[point] = excess if movable <= LARGEST_FACE else excess_without_l1
+        totals.slack[point], totals.leverage[point] = slack, leverage
+        totals.free_excess[point] = free_excess + intercept_excess
+        totals.excess[point] = excess if movable <= LARGEST_FACE else free_excess + intercept_excess
 
 
 def _decrement(problem: Problem, point: int, coef: Floats, errors: Floats) -> float:
     """Return what a Newton step would gain. A small gradient can hide a large gain where columns are nearly equal."""
     penalty = Description.of(problem.layout.pieces, coef[None], points=np.array([point]))
-    movable = (errors != 0) | (penalty.left[0] == penalty.right[0])
+    movable, has_l1 = penalty.left[0] == penalty.right[0], penalty.strength[0] > 0
+    if groups := problem.groups:
+        in_group = groups.l1_strengths(np.array([point]), len(coef))[0] > 0
+        movable, has_l1 = movable & ~(in_group & (coef == 0)), has_l1 | in_group
+    movable |= errors != 0
     if movable.sum() > LARGEST_FACE:
-        movable &= penalty.strength[0] == 0
+        movable &= ~has_l1
     columns = np.flatnonzero(movable)
-    errors, curvature = errors[columns], penalty.curvature[0, columns]
+    errors, curvature = errors[columns], np.maximum(penalty.curvature[0, columns], 0)
     if len(columns) > LARGEST_FACE:
         return float(np.sum(errors**2 / (curvature + LEAST_CURVATURE)) / 2)
     hessian = problem.loss.hessian(coef, columns) + np.diag(curvature)
+    if groups:
+        hessian += groups.curvature(point, coef, columns)
     scale = 1 / np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
     hessian, errors = hessian * np.outer(scale, scale), errors * scale
     try:

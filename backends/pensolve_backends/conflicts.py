@@ -6,14 +6,14 @@ import numpy as np
 
 from pensolve_backends.external.cvxpy import ConvexProgram, solve_quietly
 from pensolve_backends.problem import Problem
-from pensolve_backends.terms import Ball, Separable, Term
+from pensolve_backends.terms import Ball, Piecewise, Separable, Term
 
 
 def find_conflict(problem: Problem, point: int) -> list[Hashable]:
     """Return the sources of a minimal set of constraints that cannot all hold at a point; empty if all can."""
     by_source: dict[Hashable, list[Term]] = {}
     for term in problem.at(np.array([point])).terms:
-        if isinstance(term, Ball) or term.table.is_constraint:
+        if isinstance(term, Ball) or (isinstance(term, Piecewise) and term.table.is_constraint):
             by_source.setdefault(term.source, []).append(term)
 
     def conflict(sources: Sequence[Hashable]) -> bool:

@@ -84,16 +84,16 @@ def pulls_of(left: Floats, right: Floats, gradients: Floats) -> Floats:
 
 @inlined
 def minimize(pieces: Pieces, point: int, coordinate: int, x: float, gradient: float, curvature: float) -> float:
-    """Return the minimizer of the penalty plus a parabola with this gradient and curvature at x."""
+    """Return the first minimizer downhill from x, of the penalty plus a parabola with this gradient and curvature."""
     rising = falling = False
     while True:
         penalty = around(pieces, point, coordinate, x)
         if gradient + penalty.right < 0 and not falling:
             rising, corner = True, penalty.above
-            best = x - (gradient + penalty.right) / (curvature + penalty.right_curvature)
+            best = x - (gradient + penalty.right) / max(curvature + penalty.right_curvature, 0.0)
         elif gradient + penalty.left > 0 and not rising:
             falling, corner = True, penalty.below
-            best = x - (gradient + penalty.left) / (curvature + penalty.left_curvature)
+            best = x - (gradient + penalty.left) / max(curvature + penalty.left_curvature, 0.0)
         else:
             return x
         if penalty.below < best < penalty.above:
@@ -122,6 +122,14 @@ def rest(pieces: Pieces, coef: Floats) -> None:
     """Move the coordinates to the nearest minimizer of the first point's penalty alone."""
     for j in range(len(coef)):
         coef[j] = minimize(pieces, 0, j, coef[j], 0.0, 0.0)
+
+
+@kernel
+def shrink(pieces: Pieces, coef: Floats, curvature: float) -> None:
+    """Replace each coefficient by the minimizer of its penalty plus a parabola about it."""
+    for point in range(len(coef)):
+        for j in range(coef.shape[1]):
+            coef[point, j] = minimize(pieces, point, j, coef[point, j], 0.0, curvature)
 
 
 @inlined

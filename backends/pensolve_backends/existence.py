@@ -10,6 +10,7 @@ from pensolve_backends.arrays import Floats, Mask
 from pensolve_backends.coordinate import Description
 from pensolve_backends.losses.general import GeneralLoss
 from pensolve_backends.problem import Problem
+from pensolve_backends.terms import Convex, GroupNorms
 
 # Past every corner that a term could have.
 FAR = 1e30
@@ -24,13 +25,15 @@ def find_escape(problem: Problem, coef: Floats, certified: Mask) -> tuple[int, F
     """Return a path point with no finite solution, and the direction in which its objective keeps falling.
 
     That depends only on which coefficients no term holds back, so one point is tried for each such pattern.
+    A penalty that levels off holds a coefficient back only while it is small, so then every point is tried.
     """
     if problem.loss.is_piecewise_quadratic:
         return None
     pieces = problem.layout.pieces
-    patterns = np.hstack([part.reshape(problem.points, -1) == 0 for part in (pieces.slope, pieces.curvature)])
+    parts = pieces.slope, pieces.curvature, *map(_strength, problem.norms)
+    patterns = np.hstack([part.reshape(problem.points, -1) == 0 for part in parts])
     last_of_each = {pattern.tobytes(): point for point, pattern in enumerate(patterns)}
-    for point in sorted(last_of_each.values()):
+    for point in sorted(last_of_each.values()) if problem.is_convex else range(problem.points):
         if (direction := _escape(problem, point, coef[point] if certified[point] else None)) is not None:
             return point, direction
     return None
@@ -38,7 +41,7 @@ def find_escape(problem: Problem, coef: Floats, certified: Mask) -> tuple[int, F
 
 def _escape(problem: Problem, point: int, solution: Floats | None) -> Floats | None:
     """A certified solution, if there is one, shows which margins must stay as they are."""
-    loss, open_ways = problem.loss, _open_ways(problem, point)
+    loss, open_ways = problem.loss, _open_ways(problem, point, solution)
     assert isinstance(loss, GeneralLoss)
     free = np.flatnonzero(open_ways[:, : problem.size].any(axis=0) & (loss.diagonal > 0))
     if not np.any(free < np.prod(loss.shape)):
@@ -66,13 +69,20 @@ def _escape(problem: Problem, point: int, solution: Floats | None) -> Floats | N
     return direction
 
 
-def _open_ways(problem: Problem, point: int) -> Mask:
+def _strength(term: GroupNorms | Convex) -> Floats:
+    return term.strength if isinstance(term, GroupNorms) else term.weight
+
+
+def _open_ways(problem: Problem, point: int, solution: Floats | None) -> Mask:
     """Return whether each coordinate can fall without end at no cost, and whether it can rise."""
     ends = np.outer([-FAR, FAR], np.ones(problem.size + problem.layout.rows))
     beyond = Description.of(problem.layout.pieces, ends, points=np.array([point, point]))
     open_ways: Mask = (beyond.left == 0) & (beyond.right == 0)
-    for ball in problem.balls:
-        open_ways[:, ball.columns] = False
+    for term in *problem.balls, *(term for term in problem.norms if _strength(term)[point]):
+        open_ways[:, term.columns.ravel()] = False
+    if solution is not None and not problem.is_convex:
+        here = Description.of(problem.layout.pieces, solution[None], points=np.array([point]))
+        open_ways[:, : problem.size] &= (here.curvature >= 0) & (here.left * here.right == 0)
     return open_ways
 
 

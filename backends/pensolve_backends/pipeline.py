@@ -11,6 +11,7 @@ from pensolve_backends.conflicts import find_conflict
 from pensolve_backends.coordinate import settle
 from pensolve_backends.existence import find_escape
 from pensolve_backends.finish import FIRST_ACCURACY, finish
+from pensolve_backends.finish.conic import finish_by_gap
 from pensolve_backends.problem import Backend, Duals, Problem, Solution
 
 # An approximate solver leaves a coefficient about this share of the largest away from its corner.
@@ -81,6 +82,9 @@ def attempt(problem: Problem, backend: Backend) -> Certified:
     """Get all that can be had from one backend. The verdict shows the points that passed."""
     solution = backend.solve(problem)
     coef = np.ascontiguousarray(solution.coef, dtype=float).reshape(problem.points, problem.size)
+    if problem.why_conic:
+        coef, verdict = finish_by_gap(problem, coef)
+        return Certified(coef, Duals.zeros(problem), verdict, np.zeros(problem.points, np.int64))
     if solution.duals is None:
         duals = Duals.zeros(problem)
         unjudged = Verdict(*np.full((3, problem.points), np.inf))

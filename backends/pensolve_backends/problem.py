@@ -8,11 +8,15 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.coordinate import shrink
 from pensolve_backends.data.design import Root
 from pensolve_backends.evaluations import Evaluations
+from pensolve_backends.groups import Groups
 from pensolve_backends.layout import Layout, lay_out
-from pensolve_backends.terms import Ball, Coupled, Piecewise, Separable, Term, touched
+from pensolve_backends.terms import Ball, Convex, Coupled, GroupNorms, Piecewise, Separable, Term, touched
 from pensolve_backends.units import Units
+
+NOT_CONVEX = "it needs a convex problem"
 
 
 class Curved(Protocol):
@@ -45,6 +49,10 @@ class Smooth(Curved, Protocol):
     @property
     def has_kink(self) -> bool:
         """Whether the user's loss is not smooth, so that all of it is in `term` and none in `evaluate`."""
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether only its value and its CVXPY expression are exact, so that no gradient can certify a fit."""
 
     @property
     def holds_hessian(self) -> bool:
@@ -106,6 +114,7 @@ class Problem:
         """The terms act on features, and apply to each output alike."""
         if (outputs := loss.shape[1]) > 1:
             terms = (term.for_outputs(outputs) for term in terms)
+        terms = (part for term in terms for part in (term.split() if isinstance(term, GroupNorms) else [term]))
         kink = [loss.term(points)] if loss.has_kink else []
         return Problem(loss, (*(term.rescaled(loss.units) for term in terms), *filter(None, kink)), points)
 
@@ -127,6 +136,35 @@ class Problem:
     def balls(self) -> list[Ball]:
         return [term for term in self.terms if isinstance(term, Ball)]
 
+    @property
+    def norms(self) -> list[GroupNorms | Convex]:
+        """The penalties that are not piecewise quadratic."""
+        return [term for term in self.terms if isinstance(term, GroupNorms | Convex)]
+
+    @cached_property
+    def is_convex(self) -> bool:
+        return all(term.table.is_convex for term in self.piecewise)
+
+    @cached_property
+    def why_conic(self) -> str | None:
+        """What keeps the optimality conditions from being checked, if anything: only a duality gap can certify then."""
+        if self.loss.is_opaque:
+            return "the loss is not a piecewise-quadratic function of the residual or the margin"
+        for term in self.norms:
+            if isinstance(term, Convex):
+                return f"{term.name} is not a sum of piecewise-quadratic functions"
+        if self.norms and np.bincount(np.concatenate([term.columns for term in self.norms])).max() > 1:
+            return "some groups overlap"
+        if self.norms and (self.layout.rows or self.balls):
+            return "there are groups, and also a loss with a kink, a ball or a term between coefficients"
+        return None
+
+    @cached_property
+    def groups(self) -> Groups | None:
+        """The group norms, arranged for the kernels."""
+        terms = [term for term in self.terms if isinstance(term, GroupNorms)]
+        return Groups.of(terms) if terms else None
+
     @cached_property
     def layout(self) -> Layout:
         """The piecewise terms, arranged by coordinate for the kernels."""
@@ -144,7 +182,13 @@ class Problem:
         if not multipliers.shape[1]:
             return self
         prices = [ball.priced(column) for ball, column in zip(self.balls, multipliers.T, strict=False)]
-        return replace(self, terms=(*self.piecewise, *prices, *self.balls[len(prices) :]))
+        return replace(self, terms=(*self.piecewise, *self.norms, *prices, *self.balls[len(prices) :]))
+
+    def proximal(self, coef: Floats, step: float) -> Floats:
+        """Return each point's minimizer of step × the terms on single coefficients + half the squared distance."""
+        moved = np.array(coef, dtype=float, order="C").reshape(self.points, self.size)
+        shrink(self.layout.pieces, moved, 1 / step)
+        return moved
 
     def user_coef(self, coef: Floats) -> Floats:
         """Return coefficients in the user's units, points × features × outputs."""
@@ -178,6 +222,9 @@ class Duals:
     @staticmethod
     def zeros(problem: Problem) -> "Duals":
         return Duals(np.zeros((problem.points, problem.layout.rows)), np.zeros((problem.points, len(problem.balls))))
+
+    def at(self, points: Indices) -> "Duals":
+        return Duals(self.rows[points], self.balls[points])
 
 
 @dataclass(frozen=True)

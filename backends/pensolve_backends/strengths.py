@@ -8,10 +8,12 @@ import numpy as np
 from pensolve_backends.arrays import Floats
 from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.coordinate import Description, rest
+from pensolve_backends.groups import Groups
 from pensolve_backends.layout import lay_out
 from pensolve_backends.pipeline import NotCertified
 from pensolve_backends.problem import Problem
-from pensolve_backends.terms import Piecewise, Separable, Table
+from pensolve_backends.table_algebra import added, scaled
+from pensolve_backends.terms import Convex, GroupNorms, Piecewise, Separable, Table, Term
 
 ProblemAt = Callable[[Floats], Problem]
 Solve = Callable[[Problem], Floats]
@@ -28,6 +30,8 @@ FROZEN = 1e-8
 STILL = 1e-10
 # Newton's method leaves gradients a little off, and the grid's first model must be empty all the same.
 NEWTON_ERROR = 1e-10
+# Groups are solved less exactly than single coefficients.
+GROUP_MARGIN, MOST_NEWTON_STEPS = 1e-7, 100
 PROBES_PER_DECADE = 4
 DECADES_PER_EXTENSION, MOST_EXTENSIONS = 4, 3
 
@@ -45,11 +49,16 @@ def find_reach(problem_at: ProblemAt, solve: Solve, *, as_weights: bool) -> Reac
 
     Coefficients that count `as_weights` must settle too: one awful candidate can account for all the fit's movement.
     """
-    ends = problem_at(np.array([0.0, 1.0]))
+    def convex_at(strengths: Floats) -> Problem:
+        problem = problem_at(strengths)
+        return replace(problem, terms=tuple(map(_as_lasso, problem.terms)))
+
+    ends = convex_at(np.array([0.0, 1.0]))
     growth = [grown for term in ends.piecewise if (grown := _growth(term))]
-    if not growth:
+    natural = np.concatenate([_steepness(growth), *map(_norm_steepness, ends.norms)])
+    if not natural.size:
         return Reach(1.0)
-    if all(isinstance(term, Separable) for term in ends.terms):
+    if not (ends.layout.rows or ends.balls or ends.why_conic):
         top = _freezing_strength(ends, growth, solve)
         if top < np.inf:
             return Reach(top or 1.0)  # at 0, every strength gives the same fit
@@ -59,16 +68,22 @@ def find_reach(problem_at: ProblemAt, solve: Solve, *, as_weights: bool) -> Reac
         by_weights = [(WEIGHTS_COUNT, np.linalg.norm(moved, axis=1))] if as_weights else []
         return [(1.0, ends.loss.distances(fits[:1], fits)), *by_weights]
 
-    return _search(problem_at, solve, measure, _natural_strengths(growth, ends.size))
+    return _search(convex_at, solve, measure, (1 / natural.max(), ends.size / natural.min()))
+
+
+def _as_lasso(term: Term) -> Term:
+    """A penalty that is not convex empties the model where its tangent at 0 does."""
+    if not isinstance(term, Separable) or term.table.is_convex:
+        return term
+    return replace(term, table=Table.elastic(term.table.l1_strength, 0 * term.table.l1_strength))
 
 
 def _growth(term: Piecewise) -> Piecewise | None:
     """Return what one unit of strength adds to a term, if anything."""
-    table = term.table
-    if table.is_constraint:
+    if term.table.is_constraint:
         return None
-    added = [np.diff(part, axis=0) for part in (table.constant, table.slope, table.curvature)]
-    return replace(term, table=Table(table.knots[1:], *added)) if np.any(added) else None
+    table = added(term.table.at(np.array([1])), scaled(term.table.at(np.array([0])), -1.0))
+    return replace(term, table=table) if table.slope.any() or table.curvature.any() else None
 
 
 @np.errstate(invalid="ignore", divide="ignore")  # the slopes at a bound are infinite
@@ -81,6 +96,8 @@ def _freezing_strength(ends: Problem, growth: list[Piecewise], solve: Solve) -> 
     for term in growth:
         assert isinstance(term, Separable)
         penalized[term.columns] = True
+    if groups := ends.groups:
+        penalized[groups.member] |= np.repeat(groups.strength[1] > groups.strength[0], groups.sizes)
     if bounds or not penalized.all():
         columns, pin = np.flatnonzero(penalized), Table.elastic(np.array([np.inf]), np.zeros(1))
         ones = np.ones(len(columns))
@@ -89,23 +106,57 @@ def _freezing_strength(ends: Problem, growth: list[Piecewise], solve: Solve) -> 
         )
     gradient = ends.loss.evaluate(limit)[1][0]
     fixed = Description.of(weakest.layout.pieces, limit)
-    added = Description.of(lay_out(growth, ends.size, 1).pieces, limit)
+    grown = Description.of(lay_out(growth, ends.size, 1).pieces, limit)
     pulls = np.concatenate([-gradient - fixed.right[0], gradient + fixed.left[0]])
-    resistance = np.concatenate([added.right[0], -added.left[0]])
+    resistance = np.concatenate([grown.right[0], -grown.left[0]])
     pulled = np.tile(penalized, 2) & (pulls > ROUNDING * (1 + np.abs(limit).sum()))
     pulls += 0 if ends.loss.is_quadratic else NEWTON_ERROR
-    return float(np.max(pulls[pulled] / np.abs(np.maximum(resistance[pulled], 0)), initial=0))
+    top, pulls, resistance = 0.0, np.where(pulled, pulls, 0).reshape(2, -1), resistance.reshape(2, -1)
+    if groups:
+        reached = np.logical_or.reduceat(penalized[groups.member], groups.start[:-1])
+        if np.any(reached & np.logical_or.reduceat(limit[0, groups.member] != 0, groups.start[:-1])):
+            return np.inf
+        top = _group_strength(groups, pulls[:, groups.member], resistance[:, groups.member])
+        pulls[:, groups.member] = 0
+    return float(np.max(pulls[pulls > 0] / np.abs(np.maximum(resistance[pulls > 0], 0)), initial=top))
 
 
-def _natural_strengths(growth: list[Piecewise], size: int) -> tuple[float, float]:
-    """Return the least and greatest strength at which some row's penalty is as steep or as curved as the loss."""
-    sizes = []
+def _group_strength(groups: Groups, pulls: Floats, resistance: Floats) -> float:
+    """Return the least strength that holds every group at 0, given its members' pulls and their own resistance.
+
+    What a group cannot hold is convex in the strength, so Newton's method climbs to its root from below.
+    """
+    (fixed, unit), first = groups.strength, groups.start[:-1]
+    pulls, resistance, strength = pulls / groups.scale, resistance / groups.scale, 0.0
+    for _ in range(MOST_NEWTON_STEPS):
+        left = np.maximum(pulls - strength * resistance, 0)
+        push, relief = (np.add.reduceat(np.sum(left * part, axis=0), first) for part in (left, resistance))
+        push = np.sqrt(push)
+        unheld = push - fixed - strength * (unit - fixed)
+        step = np.max(unheld / (relief / push + unit - fixed), where=unheld > 0, initial=0)
+        if not ROUNDING * strength < step < np.inf:
+            break
+        strength += step
+    return float((strength + step) * (1 + GROUP_MARGIN))
+
+
+def _steepness(growth: list[Piecewise]) -> Floats:
+    """Return how steep or how curved one unit of strength makes each row's penalty, where the loss has 1."""
+    sizes = [np.empty(0)]
     for term in growth:
-        lengths = np.sqrt(term.coupled(size).matrix.power(2).sum(axis=1))
+        lengths = term.scale if isinstance(term, Separable) else np.sqrt(term.matrix.power(2).sum(axis=1))
         slope, curvature = np.abs(term.table.slope).max(), term.table.curvature.max()
         sizes.append(term.weight * lengths * (slope + curvature * lengths))
-    every = np.concatenate(sizes)
-    return 1 / every.max(), size / every.min()
+    return np.concatenate(sizes)
+
+
+def _norm_steepness(term: GroupNorms | Convex) -> Floats:
+    """The same for other terms, from their cost along a few directions."""
+    count, sizes = term.columns.max() + 1, []
+    for coef in np.full((1, count), 2.0), 2 + np.cos(np.arange(count))[None]:
+        far, near = (np.diff(term.value(np.repeat(at, 2, axis=0)))[0] for at in (coef, coef / 2))
+        sizes.append(abs(far - near) / term.columns.size)
+    return np.array([size for size in sizes if 0 < size < np.inf])
 
 
 def _search(problem_at: ProblemAt, solve: Solve, measure: Measure, natural: tuple[float, float]) -> Reach:

@@ -6,18 +6,18 @@ path point. Its `source` is a tag that means something only to whoever made the 
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.units import Units
+from pensolve_backends.units import Units, power_of_two
 
 
 @dataclass(frozen=True)
 class Table:
-    """A convex piecewise-quadratic function φ of one number, for each path point.
+    """A piecewise-quadratic function φ of one number, for each path point. Its slope never falls at a knot.
 
     `knots` is points × m, ascending. On piece k of the m + 1, φ(z) = constant + slope·z + curvature·z²/2.
     An end piece with an infinite slope lies outside φ's domain.
@@ -43,6 +43,18 @@ class Table:
         return Table(np.column_stack([lower, upper]), zeros, zeros + [-np.inf, 0, np.inf], zeros)  # noqa: RUF005
 
     @staticmethod
+    def even(knots: Floats, slope: Floats, curvature: Floats) -> "Table":
+        """A continuous function of |z| that is 0 at 0, from its pieces on the positive side. The first knot is 0."""
+        steps = -(np.diff(slope) + np.diff(curvature) * knots[:, 1:] / 2) * knots[:, 1:]
+        constant = np.cumsum(np.column_stack([knots[:, 0], steps]), axis=1)
+        return Table(
+            np.hstack([-knots[:, :0:-1], knots]),
+            np.hstack([constant[:, ::-1], constant]),
+            np.hstack([-slope[:, ::-1], slope]),
+            np.hstack([curvature[:, ::-1], curvature]),
+        )
+
+    @staticmethod
     def single(*parts: Sequence[float]) -> "Table":
         """A table of one point, from its knots, constants, slopes and curvatures."""
         return Table(*(np.array([part], float) for part in parts))
@@ -53,6 +65,19 @@ class Table:
     @property
     def is_quadratic(self) -> bool:
         return bool(self.knots.shape[1] == 0)
+
+    @property
+    def is_convex(self) -> bool:
+        return bool(self.curvature.min() >= 0)
+
+    @property
+    def at_zero(self) -> Floats:
+        return self.constant[np.arange(len(self.knots)), np.sum(self.knots < 0, axis=1)]
+
+    @property
+    def l1_strength(self) -> Floats:
+        """The slope just past 0, for an `even` table."""
+        return self.slope[:, self.slope.shape[1] // 2]
 
     @property
     def is_constraint(self) -> bool:
@@ -180,6 +205,84 @@ class Ball:
         return Separable(self.columns, self.scale, np.zeros(count), np.ones(count), table, self.source)
 
 
+@dataclass(frozen=True)
+class GroupNorms:
+    """strength · Σ weightᵍ · ‖scale · b[columns]‖₂, where group g has the entries `starts[g]` to `starts[g + 1]`."""
+
+    columns: Indices
+    scale: Floats
+    starts: Indices
+    weight: Floats
+    strength: Floats
+    source: Hashable
+
+    def at(self, points: Indices) -> Self:
+        return replace(self, strength=self.strength[points])
+
+    def rescaled(self, units: Units) -> Self:
+        """Change units, and bring each group's largest scale to about 1."""
+        scale = self.scale * units.coef[self.columns]
+        sizes = power_of_two(np.maximum.reduceat(scale, self.starts[:-1]))
+        weight = self.weight * sizes / units.objective
+        return replace(self, scale=scale / np.repeat(sizes, np.diff(self.starts)), weight=weight)
+
+    def for_outputs(self, outputs: int) -> Self:
+        """A group holds its features' coefficients for every output."""
+        columns, scale = each_output(self.columns, outputs), np.repeat(self.scale, outputs)
+        return replace(self, columns=columns, scale=scale, starts=self.starts * outputs)
+
+    def split(self) -> "list[Term]":
+        """Return the groups of one coefficient as a lasso, and the others."""
+        sizes = np.diff(self.starts)
+        alone, terms = np.repeat(sizes == 1, sizes), list[Term]()
+        if alone.any():
+            table, scale = Table.elastic(self.strength, 0 * self.strength), self.scale[alone]
+            terms.append(Separable(self.columns[alone], scale, 0 * scale, self.weight[sizes == 1], table, self.source))
+        if not alone.all():
+            parts = self.columns[~alone], self.scale[~alone], np.append(0, np.cumsum(sizes[sizes > 1]))
+            terms.append(GroupNorms(*parts, self.weight[sizes > 1], self.strength, self.source))
+        return terms
+
+    def value(self, coef: Floats) -> Floats:
+        norms = np.sqrt(np.add.reduceat((coef[:, self.columns] * self.scale) ** 2, self.starts[:-1], axis=1))
+        return np.asarray(self.strength * (norms @ self.weight))
+
+
+class ConvexFunction(Protocol):
+    def value(self, z: Floats) -> float: ...
+
+    def expression(self, variable: Any, scale: Floats) -> tuple[Any, float, float]:
+        """Return e, a and c such that the value at scale·variable is a·e + c, where e is CVXPY's and of size about 1."""
+
+
+@dataclass(frozen=True)
+class Convex:
+    """weight · Σ function(scale · b[columns]), over the rows of `columns`: one for each output.
+
+    There is a function for each point. Points that have the same object share one compiled problem.
+    """
+
+    columns: Indices
+    scale: Floats
+    weight: Floats
+    functions: tuple[ConvexFunction, ...]
+    name: str
+    source: Hashable
+
+    def at(self, points: Indices) -> Self:
+        return replace(self, weight=self.weight[points], functions=tuple(self.functions[at] for at in points))
+
+    def rescaled(self, units: Units) -> Self:
+        return replace(self, scale=self.scale * units.coef[self.columns[0]], weight=self.weight / units.objective)
+
+    def for_outputs(self, outputs: int) -> Self:
+        return replace(self, columns=each_output(self.columns[0], outputs).reshape(-1, outputs).T)
+
+    def value(self, coef: Floats) -> Floats:
+        points = zip(self.weight, self.functions, coef[:, self.columns] * self.scale, strict=True)
+        return np.array([weight and weight * sum(map(function.value, z)) for weight, function, z in points])
+
+
 def each_output(features: Indices, outputs: int) -> Indices:
     return (features[:, None] * outputs + np.arange(outputs)).ravel()
 
@@ -191,7 +294,7 @@ def _among(own: Indices, ascending: Indices) -> tuple[Mask, Indices]:
 
 
 Piecewise = Separable | Coupled
-Term = Separable | Coupled | Ball
+Term = Separable | Coupled | Ball | GroupNorms | Convex
 
 
 def touched(terms: Iterable[Term], size: int) -> Mask:

@@ -16,19 +16,28 @@ def found_not_unique(problem: Problem, coef: Floats, duals: Duals) -> bool:
 
     Only coefficients that are free to move are tried, and only if they are few enough to factor.
     """
+    if problem.why_conic or not problem.is_convex:
+        return False
     priced = problem.priced(duals.balls)
     layout = priced.layout
     force = problem.loss.evaluate(coef)[1][0]
     if layout.coupling is not None:
         force = np.concatenate([force + duals.rows[0] @ layout.coupling, -duals.rows[0]])
+    held_at_zero = np.zeros(len(force), np.bool_)
+    if groups := problem.groups:
+        state = groups.state(layout.pieces, np.zeros(1, np.int64), coef, force[None])
+        force += state.forces[0]
+        held_at_zero = groups.spread((state.norms == 0) & (groups.strength > 0), problem.size)[0]
     penalty = Description.of(layout.pieces, layout.extended(coef))
     loose = np.minimum(np.abs(force + penalty.left[0]), np.abs(force + penalty.right[0])) < FLAT
-    flat = loose & (penalty.curvature[0] < FLAT)
+    flat = loose & ~held_at_zero & (penalty.curvature[0] < FLAT)
     # A constant column is not counted: it gets 0 by rule.
     columns = np.flatnonzero(flat[: problem.size] & (problem.loss.diagonal > 0))
     if not 0 < len(columns) <= LARGEST_FACE:
         return False
     hessian = problem.loss.hessian(coef[0], columns)
+    if groups:
+        hessian = hessian + groups.curvature(0, coef[0], columns)
     if layout.coupling is not None:
         held = layout.coupling[~flat[problem.size :]][:, columns]
         hessian = hessian + held.T @ held

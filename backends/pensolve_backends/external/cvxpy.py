@@ -2,18 +2,22 @@
 
 import threading
 import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from itertools import groupby
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pensolve_backends.arrays import Floats
 from pensolve_backends.external.lifting import Lifted, lift
-from pensolve_backends.problem import Problem, Solution
-from pensolve_backends.terms import Ball, Term
+from pensolve_backends.problem import NOT_CONVEX, Problem, Solution
+from pensolve_backends.terms import Ball, Convex, GroupNorms, Term
 from pensolve_backends.threads import checkpoint
+
+Result = TypeVar("Result")
 
 # Interior-point solvers fail on a bound that leaves this much room, beside coefficients of size 1.
 FARTHEST = 1e5
@@ -36,6 +40,10 @@ class ConvexProgram:
         for term in terms:
             if isinstance(term, Ball):
                 self._add_ball(term)
+            elif isinstance(term, GroupNorms):
+                self._add_groups(term)
+            elif isinstance(term, Convex):
+                self._add_convex(term)
             else:
                 self._add_piecewise(lift(term, coef.size))
 
@@ -53,6 +61,20 @@ class ConvexProgram:
     def _add_ball(self, ball: Ball) -> None:
         scaled = self._cp.multiply(ball.scale, self._coef[ball.columns])
         self.constraints.append(self._cp.norm(scaled, ball.power) <= self._number(ball.radius ** (1 / ball.power)))
+
+    def _add_groups(self, term: GroupNorms) -> None:
+        """Groups of one size are the rows of one matrix, which compiles far faster than a norm for each."""
+        sizes, largest = np.diff(term.starts), term.weight.max()
+        strength = self._number(term.strength * largest)
+        for size in np.unique(sizes):
+            entries = term.starts[:-1][sizes == size, None] + np.arange(size)
+            scaled = self._cp.multiply(term.scale[entries], self._coef[term.columns[entries]])
+            self.costs.append(strength * (term.weight[sizes == size] / largest @ self._cp.norm(scaled, 2, axis=1)))
+
+    def _add_convex(self, term: Convex) -> None:
+        for columns in term.columns if term.weight.any() else ():
+            unit, size, level = term.functions[0].expression(self._coef[columns], term.scale)
+            self.costs += [self._number(term.weight * size) * unit, self._number(term.weight * level)]
 
     def _add_piecewise(self, lifted: Lifted) -> None:
         table, rows = lifted.term.table, lifted.matrix @ self._coef - lifted.offset
@@ -99,33 +121,57 @@ def compile_path(problem: Problem) -> tuple[Any, Any, ConvexProgram]:
     return cp.Problem(cp.Minimize(sum(program.costs, loss)), definitions + program.constraints), coef, program
 
 
-def solve_quietly(compiled: Any, solver: str, *, reuse: bool = False) -> str:
-    """Run a solver and return CVXPY's status. A solver cannot be interrupted, so Ctrl-C abandons its thread."""
-    outcome: Future[str] = Future()
+def compiled_points(problem: Problem) -> Iterator[tuple[Any, Any]]:
+    """Yield the CVXPY problem at each point, and its variable. Points share one unless a term's function changes."""
+    convex = [term for term in problem.terms if isinstance(term, Convex)]
 
-    def work() -> None:
+    def shape(point: int) -> list[object]:
+        return [term.weight[point] > 0 and id(term.functions[point]) for term in convex]
+
+    for _, run in groupby(range(problem.points), shape):
+        part = problem.at(np.array(list(run)))
+        with _turn:
+            compiled, variable, program = compile_path(part)
+        for point in range(part.points):
+            checkpoint()
+            program.move_to(point)
+            yield compiled, variable
+
+
+def in_turn(work: Callable[[], Result]) -> Result:
+    """Run a solver while no other runs. It cannot be interrupted, so Ctrl-C abandons its thread."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
         try:
-            outcome.set_result(_solve(compiled, solver, reuse))
+            with _turn, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", module="cvxpy")  # of accuracy, which is checked anyway
+                warnings.filterwarnings("ignore", "Solution may be inaccurate")
+                outcome.set_result(work())
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
     while not wait([outcome], timeout=PATIENCE_SECONDS).done:
         checkpoint()
     return outcome.result()
 
 
-def _solve(compiled: Any, solver: str, reuse: bool) -> str:
+def solve_quietly(compiled: Any, solver: str) -> str:
+    """Run a solver and return CVXPY's status."""
+    return in_turn(lambda: _solve(compiled, solver))
+
+
+def _solve(compiled: Any, solver: str) -> str:
     import cvxpy as cp
 
     # On a singular problem, Clarabel's own rescaling can break its first factorization.
     attempts = [{}, {"equilibrate_enable": False, "warm_start": False}] if solver == cp.CLARABEL else [{}]
-    with _turn, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the answer is checked anyway
-        for options in attempts:
-            with suppress(cp.SolverError):
-                compiled.solve(solver=solver, enforce_dpp=reuse, ignore_dpp=not reuse, **options)
-                return str(compiled.status)
+    reuse = bool(compiled.parameters())
+    for options in attempts:
+        with suppress(cp.SolverError):
+            compiled.solve(solver=solver, enforce_dpp=reuse, ignore_dpp=not reuse, **options)
+            return str(compiled.status)
     return str(cp.SOLVER_ERROR)
 
 
@@ -135,6 +181,8 @@ class Cvxpy:
     name = "cvxpy"
 
     def declines(self, problem: Problem) -> str | None:
+        if not problem.is_convex:
+            return NOT_CONVEX
         if self.solver is None:
             return None
         import cvxpy as cp
@@ -151,12 +199,10 @@ class Cvxpy:
     def solve(self, problem: Problem) -> Solution:
         import cvxpy as cp
 
-        compiled, variable, program = compile_path(problem)
-        coef = np.full((problem.points, problem.size), np.nan)
-        for point in range(problem.points):
-            checkpoint()
-            program.move_to(point)
-            status = solve_quietly(compiled, self.solver or cp.CLARABEL, reuse=problem.points > 1)
-            if status in cp.settings.SOLUTION_PRESENT:
+        coef, solver = np.full((problem.points, problem.size), np.nan), self.solver or cp.CLARABEL
+        if problem.why_conic and solver == cp.CLARABEL:  # the finish of such a problem is Clarabel's own solve
+            return Solution(coef)
+        for point, (compiled, variable) in enumerate(compiled_points(problem)):
+            if solve_quietly(compiled, solver) in cp.settings.SOLUTION_PRESENT:
                 coef[point] = variable.value
         return Solution(coef)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pensolve_backends.external.quadratic_program import QuadraticProgram
-from pensolve_backends.problem import Problem, Solution
+from pensolve_backends.problem import NOT_CONVEX, Problem, Solution
 from pensolve_backends.threads import checkpoint
 
 # ADMM only has to find the face, since the finish supplies the last digits. OSQP's own polishing does the same
@@ -24,6 +24,10 @@ class Osqp:
     name = "osqp"
 
     def declines(self, problem: Problem) -> str | None:
+        if not problem.is_convex:
+            return NOT_CONVEX
+        if problem.norms:
+            return f"it solves quadratic programs, and {problem.why_conic or 'the norm of a group is not quadratic'}"
         if not problem.loss.is_piecewise_quadratic:
             return "it solves quadratic programs, and this loss is not quadratic"
         if any(ball.power == 2 for ball in problem.balls):

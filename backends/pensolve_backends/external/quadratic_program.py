@@ -10,7 +10,7 @@ from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.external.lifting import Lifted, lift
 from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.problem import Problem
-from pensolve_backends.terms import Ball
+from pensolve_backends.terms import Ball, Piecewise
 
 
 class _Bound(NamedTuple):
@@ -42,6 +42,7 @@ class QuadraticProgram:
             if isinstance(term, Ball):
                 self._add_l1_ball(term, problem.size)
             else:
+                assert isinstance(term, Piecewise)
                 self._add_term(lift(term, problem.size))
 
         rows, columns, values = map(np.concatenate, zip(*self._cells, strict=True))

@@ -7,7 +7,7 @@ import numpy as np
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.compiled import kernel, subroutine
 from pensolve_backends.coordinate import around, minimize, pull
-from pensolve_backends.finish.face import Face, Model, State, account, force, own_curvature, solve_face, truncate
+from pensolve_backends.finish.face import HELD, Face, Model, State, account, force, own_curvature, solve_face, truncate
 
 # A few dozen roundings: a gradient under this share of the numbers summed in it counts as 0.
 NOISE = 4e-15
@@ -78,9 +78,9 @@ def _sweep(model: Model, state: State, face: Face, point: int, noise: float) -> 
         x = state.x[j]
         penalty = around(model.pieces, point, model.coordinates[j], x)
         gradient, size = force(model, state, j)
-        if pull(penalty, gradient) <= noise + NOISE * (size + penalty.left_curvature * abs(x)):
+        if pull(penalty, gradient) <= noise + NOISE * (size + abs(penalty.left_curvature * x)):
             continue
-        if face.curvature[j] >= 0 and not penalty.on_corner:
+        if face.curvature[j] > HELD and not penalty.on_corner:
             exact = False
             continue
         state.x[j] = minimize(model.pieces, point, model.coordinates[j], x, gradient, own_curvature(model, state, j))
@@ -98,7 +98,7 @@ def _choose_stiffness(model: Model, state: State, face: Face, point: int) -> Non
     for j in range(len(state.gradient)):
         for at in range(model.column_start[j], model.column_start[j + 1]):
             penalty = around(model.pieces, point, model.coordinates[j], state.x[j])
-            give[model.row[at]] += model.entry[at] ** 2 / (1 + penalty.left_curvature)
+            give[model.row[at]] += model.entry[at] ** 2 / (1 + abs(penalty.left_curvature))
     for row in range(len(state.gap)):
         stiffness = STIFFNESS / (give[row] or 1.0)
         if stiffness != state.stiffness[row]:

@@ -11,6 +11,8 @@ GROUP = 4
 FLAT = LEAST_CURVATURE / 4
 # A pivot under this share of its diagonal may be only rounding, magnified by the rows before it.
 SUSPECT_PIVOT = 1e-5
+# A curvature further below 0 than this is no rounding.
+CONCAVE = 1e-10
 
 
 @inlined
@@ -41,10 +43,11 @@ def extend(lower: Floats, old: int, new: int, scratch: Floats) -> tuple[int, flo
         line = lower[row]
         for column in range(old if whole else 0, row):
             line[column] = (line[column] - dot(lower[column], line, column)) / lower[column, column]
-        diagonal = line[row]
-        pivot = diagonal - dot(line, line, row)
+        diagonal = abs(line[row])
+        pivot = line[row] - dot(line, line, row)
         length = _flat_length(lower, row, scratch) if pivot < SUSPECT_PIVOT * diagonal else diagonal
-        line[row] = np.sqrt(max(abs(pivot), FLAT * length))
+        # Along a direction that truly curves down, the step should run on to a corner, as along a flat one.
+        line[row] = np.sqrt(max(abs(pivot) * (pivot > -CONCAVE * length), FLAT * length))
         if not pivot > FLAT * length:
             return row, 1 + np.sqrt(length / diagonal)
     return new, 1.0
@@ -53,7 +56,7 @@ def extend(lower: Floats, old: int, new: int, scratch: Floats) -> tuple[int, flo
 @subroutine
 def _flat_length(lower: Floats, row: int, direction: Floats) -> float:
     """Return the squared length, weighted by the diagonal, of the direction whose curvature is this row's pivot."""
-    length = lower[row, row]
+    length = abs(lower[row, row])
     for column in range(row):
         direction[column] = lower[row, column]
     _back_substitute(lower, row, direction)

@@ -32,6 +32,11 @@ class TooLarge(Exception):
     """More than LARGEST_WORKING_SET coordinates would have to be factored."""
 
 
+def model_hessian(loss: Curved, coef: Floats, columns: Indices, damping: Floats) -> Floats:
+    hessian = loss.hessian(coef, columns)
+    return hessian + np.diag(damping) if damping.any() else hessian
+
+
 class Exact:
     """Implements `Solver`. With coupled rows, every coefficient outside the working set must be 0."""
 
@@ -42,15 +47,13 @@ class Exact:
         self._places = problem.layout.places
 
     def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
-        self._hessian = loss.hessian(coef, columns)
-        if damping:
-            self._hessian = self._hessian + np.diag(damping * self._problem.loss.diagonal[self._working])
+        self.hessian = model_hessian(loss, coef, columns, damping * self._problem.loss.diagonal[self._working])
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         """What lets the certificate bound the objective without a Hessian, if rounding allows it."""
         typical = np.sqrt(OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1])
         enough = typical * np.clip(np.sqrt(x.shape[1]) / WORST_TO_TYPICAL, 1, WORST_TO_TYPICAL)
-        curvature = Description.of(self._pieces, x, self._working, points).curvature
+        curvature = np.maximum(Description.of(self._pieces, x, self._working, points).curvature, 0)
         magnitude = 1 + np.abs(x).sum(axis=1, keepdims=True) + curvature * np.abs(x)
         return np.asarray(
             np.maximum(enough * np.sqrt(1 + curvature / LEAST_CURVATURE).clip(max=RIDGE_SLACK), 8 * NOISE * magnitude)
@@ -63,7 +66,7 @@ class Exact:
         for at in range(len(points)):
             start = x[[at]] if at < len(x) else solutions[[at - 1]]
             origin = min(at, len(x) - 1)
-            gradient = gradients[[origin]] + (start - x[[origin]]) @ self._hessian
+            gradient = gradients[[origin]] + (start - x[[origin]]) @ self.hessian
             solutions[[at]], multipliers[[at]] = self._solve_screened(points[[at]], start, gradient)
         return solutions, multipliers
 
@@ -84,7 +87,7 @@ class Exact:
             values = found @ self._coupling.T
             crossed = ~((rows.below <= values) & (values <= rows.above))[0]
             crossed[near] = False
-            balance = gradient + (found - x) @ self._hessian + multipliers @ self._coupling
+            balance = gradient + (found - x) @ self.hessian + multipliers @ self._coupling
             own = Description.of(self._pieces, found, self._working, point)
             stranded = pulls_of(own.left, own.right, balance).max() > STRANDED
             if count >= len(room) or not (crossed.any() or stranded):
@@ -109,7 +112,7 @@ class Exact:
                 np.append(by_column.data, -np.ones(rows)),
             )
         model, size = (
-            Model(self._hessian, self._pieces, np.append(self._working, places), floor, *columns),
+            Model(self.hessian, self._pieces, np.append(self._working, places), floor, *columns),
             count + rows,
         )
         state = State(np.empty(size), np.empty(count), *np.zeros((3, rows)))

@@ -11,6 +11,10 @@ from pensolve_backends.finish import cholesky
 from pensolve_backends.layout import Pieces
 
 
+# Stands for the curvature of a coordinate that cannot join the face.
+HELD = -np.inf
+
+
 class Model(NamedTuple):
     """A quadratic over a working set of coefficients, followed by one coordinate for each coupled row.
 
@@ -115,15 +119,15 @@ def _release(face: Face, slot: int) -> None:
 def solve_face(model: Model, state: State, face: Face, point: int, noise: float) -> None:
     """Minimize over the coordinates that are off their corners.
 
-    One that depends on the others is tried as the last member: Newton's step then runs along the flat direction
-    until some coordinate meets a corner and leaves. If none does, it waits outside, since no row can follow it.
+    One that depends on the others is tried as the last member: Newton's step then runs along the flat (or concave)
+    direction until some coordinate meets a corner and leaves. If none does, it waits outside, since no row can follow it.
     """
     _review(model, state, face, point)
     candidate, size = 0, len(state.x)
     while True:
         old = face.size[0]
         while candidate < size and face.size[0] < old + cholesky.GROUP:
-            if not face.is_member[candidate] and face.curvature[candidate] >= 0:
+            if not face.is_member[candidate] and face.curvature[candidate] > HELD:
                 _admit(model, state, face, candidate)
             candidate += 1
         dependent, magnified = cholesky.extend(face.lower, old, face.size[0], face.work.spare)
@@ -144,13 +148,13 @@ def solve_face(model: Model, state: State, face: Face, point: int, noise: float)
 
 @subroutine
 def _review(model: Model, state: State, face: Face, point: int) -> None:
-    """Note each coordinate's piece, with a curvature of −1 if it cannot move. Release members that have changed."""
+    """Note each coordinate's piece, or that it is held. Release members that have changed."""
     changed = 0
     for j in range(len(state.x)):
         penalty = around(model.pieces, point, model.coordinates[j], state.x[j])
         curvature = penalty.left_curvature
         if penalty.on_corner or not abs(penalty.left) < np.inf or curvature + own_curvature(model, state, j) == 0:
-            curvature = -1.0
+            curvature = HELD
         if face.is_member[j] and curvature != face.curvature[j]:
             face.is_member[j], changed = False, changed + 1
         face.slope[j], face.curvature[j] = penalty.left, curvature
@@ -212,13 +216,13 @@ def _newton(model: Model, state: State, face: Face, noise: float, magnified: flo
             break
         j = face.members[blocker]
         state.x[j] = face.above[j] if direction[blocker] > 0 else face.below[j]
-        face.curvature[j] = -1.0
+        face.curvature[j] = HELD
         _release(face, blocker)
         if magnified > 1:
             break
     for j in range(len(state.x)):
         if face.is_member[j]:  # a minimizer that rounding cannot tell from a corner is that corner
-            reach = noise / 2 / (own_curvature(model, state, j) + face.curvature[j])
+            reach = noise / 2 / (own_curvature(model, state, j) + abs(face.curvature[j]))
             snapped = nearby_corner(face.below[j], face.above[j], state.x[j], reach)
             travelled[j] += snapped - state.x[j]
             state.x[j] = snapped

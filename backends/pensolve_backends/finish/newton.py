@@ -19,6 +19,8 @@ from pensolve_backends.threads import blocks
 
 # A product with this many gradients costs little more than with one.
 BLOCK_POINTS = 16
+# Where there are many stationary points, each path point must start near the one before.
+NONCONVEX_POINTS = 4
 # How many past steps the extrapolation reads.
 MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error.
@@ -61,7 +63,7 @@ def minimize(
         solver.prepare(problem.loss, starts[0], working, 0.0)
         return solver.solve(points, starts[:, working], gradients[:, working])
     newton = _Newton(problem, solver, working)
-    groups = blocks(len(points), BLOCK_POINTS)
+    groups = blocks(len(points), BLOCK_POINTS if problem.is_convex else NONCONVEX_POINTS)
     if len(starts) > 1:
         solved = [newton.run(points[group], starts[group, working]) for group in groups]
     else:
@@ -75,7 +77,7 @@ def minimize(
 class _Iterates(NamedTuple):
     """For each point: where it is, its objective (+∞ if a constraint is broken), and the loss's gradient.
 
-    `left` and `right` are the slopes of the terms on single coefficients.
+    `left` and `right` are the slopes of the terms on single coefficients, and of the groups.
     """
 
     x: Floats
@@ -92,14 +94,16 @@ class _Newton:
         self._loss, kept = problem.loss.select(working)
         self._columns, self._width = np.searchsorted(kept, working), len(kept)
         self._coupling = None if self._layout.coupling is None else self._layout.coupling[:, working]
+        self._groups = problem.groups and problem.groups.within(working)
+        # A model that is not convex may point uphill, until it is damped enough.
+        self._last_damping = 0.0 if problem.is_convex else 1.0
 
     def extrapolate(self, points: Indices, last: Floats) -> Floats:
         """Continue the last two solutions in a straight line, with no coefficient passing a corner."""
         x = np.repeat(last[-1:], len(points), axis=0)
         if len(last) < 2 or self._coupling is not None:
             return x
-        piece = Description.of(self._layout.pieces, x, self._working, points)
-        ahead = np.clip(x + np.outer(1 + np.arange(len(points)), last[-1] - last[-2]), piece.below, piece.above)
+        ahead = self._confined(points, x + np.outer(1 + np.arange(len(points)), last[-1] - last[-2]), x)
         ends = self._evaluate(points[[-1, -1]], np.array([ahead[-1], x[-1]])).objective
         return ahead if ends[0] < ends[1] else x
 
@@ -127,7 +131,7 @@ class _Newton:
             slow = ~(error < SLOW * errors[live])
             damping = max(damping / 10, LEAST_DAMPING) if whole.all() else max(damping * 4, FIRST_DAMPING)
             # A point is given up if it gains nothing even on its own fresh Hessian.
-            spent = (stuck | (~latest[1].any(axis=1))) & (np.arange(len(live)) == centre)
+            spent = (stuck & (damping > self._last_damping) | ~latest[1].any(axis=1)) & (np.arange(len(live)) == centre)
             errors[live], going = error, (error > 1) & ~spent
             live, history, slow_ones = live[going], history[:, going], np.flatnonzero(slow[going])
             centre = slow_ones[len(slow_ones) // 2] if slow_ones.size else None
@@ -138,8 +142,15 @@ class _Newton:
         goals, steps = history
         if goals.shape[1] < 2 or self._coupling is not None or not np.isfinite(history).all():
             return None
-        piece = Description.of(self._layout.pieces, goals[:, -1], self._working, points)
-        return np.clip(anderson.limit(goals, steps), piece.below, piece.above)
+        return self._confined(points, anderson.limit(goals, steps), goals[:, -1])
+
+    def _confined(self, points: Indices, guess: Floats, x: Floats) -> Floats:
+        """Keep a guess on the pieces that x is on, and its groups at 0 where those of x are."""
+        piece = Description.of(self._layout.pieces, x, self._working, points)
+        guess = np.clip(guess, piece.below, piece.above)
+        if self._groups:
+            guess *= self._groups.spread(self._groups.state(self._layout.pieces, points, x, x).norms > 0, x.shape[1])
+        return guess
 
     def _search(
         self, points: Indices, live: Indices, now: _Iterates, goal: Floats, shortcut: Floats | None
@@ -170,8 +181,12 @@ class _Newton:
         values += penalty.value.sum(axis=1)
         if self._coupling is not None:
             values += describe_rows(self._layout, self._coupling, x, points).total
+        gradients, forces = gradients[:, self._columns], np.zeros(1)
+        if self._groups:
+            forces, _, _, cost = self._groups.state(self._layout.pieces, points, x, gradients)
+            values += cost
         values[np.isnan(values)] = np.inf
-        return _Iterates(x, values, gradients[:, self._columns], penalty.left, penalty.right)
+        return _Iterates(x, values, gradients, penalty.left + forces, penalty.right + forces)
 
     def _spread(self, x: Floats) -> Floats:
         if x.shape[1] == self._width:

@@ -141,7 +141,7 @@ def _sweep(columns: Columns, pieces: Pieces, point: int, order: Indices, state: 
         best = minimize(pieces, point, columns.coordinates[j], x[j], gradient, diagonal)
         if best != x[j]:
             if still:
-                curvature = diagonal + around(pieces, point, columns.coordinates[j], best).left_curvature
+                curvature = diagonal + abs(around(pieces, point, columns.coordinates[j], best).left_curvature)
                 still = abs(best - x[j]) * curvature <= allowed[j]
             _step(columns, j, best - x[j], state.change)
             x[j] = best

@@ -7,6 +7,7 @@ from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import around, pull
 from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact, TooLarge
+from pensolve_backends.finish.grouped import Grouped
 from pensolve_backends.finish.newton import BLOCK_POINTS, Solver, minimize
 from pensolve_backends.finish.sweeps import Sweeps
 from pensolve_backends.layout import Pieces
@@ -35,7 +36,8 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     gradients = loss.evaluate(starts)[1]
     if problem.size <= (FEW_IN_USE if layout.rows else FEWEST_CANDIDATES) or loss.holds_hessian:
         everything = np.arange(problem.size)
-        return minimize(problem, Exact(problem, everything), np.arange(problem.points), everything, starts, gradients)
+        solver = Grouped(problem, everything, accuracy) if problem.groups else Exact(problem, everything)
+        return minimize(problem, solver, np.arange(problem.points), everything, starts, gradients)
 
     coef = np.zeros((problem.points, problem.size))
     multipliers = np.zeros((problem.points, layout.rows))
@@ -48,6 +50,7 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     while done < problem.points and setbacks < MOST_SETBACKS:
         used = np.logical_or.reduce(in_use)
         working, reach = _choose(used, forecast[: problem.points - done], setbacks)
+        working = problem.groups.whole(working) if problem.groups else working
         points = done + np.arange(len(starts) if each_own else reach)
         block = coef[done : done + len(points)]
         block[:] = starts
@@ -94,9 +97,9 @@ def _forecast(pulls: Floats, good: int, before: Floats) -> Floats:
 def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float) -> Solver:
     """Return the exact solver if it fits in memory and is likely to beat sweeps; else sweeps, if they apply."""
     limit = problem.loss.largest_factored
-    can_sweep = limit < np.inf and not problem.layout.rows
+    can_sweep = limit < np.inf and not (problem.layout.rows or problem.groups)
     if len(working) <= LARGEST_WORKING_SET and (in_use <= max(FEW_IN_USE, limit) or not can_sweep):
-        return Exact(problem, working)
+        return Grouped(problem, working, accuracy) if problem.groups else Exact(problem, working)
     if not can_sweep:
         raise TooLarge
     return Sweeps(problem, working, accuracy)
@@ -124,6 +127,10 @@ def _pulls(problem: Problem, point: int, coef: Floats, forces: Floats) -> tuple[
         lambda at: _fill_pulls(problem.layout.pieces, point + at.start, coef[at], forces[at], pulls[at], in_use[at]),
         blocks(len(coef), BLOCK_CELLS // problem.size),
     )
+    if groups := problem.groups:  # a group's members come and go together
+        state = groups.state(problem.layout.pieces, point + np.arange(len(coef)), coef, forces)
+        pulls[:, groups.member] = np.repeat(state.pulls / np.sqrt(groups.sizes), groups.sizes, axis=1)
+        in_use[:, groups.member] = np.repeat(state.norms > 0, groups.sizes, axis=1)
     in_use[:, np.prod(problem.loss.shape) :] = True  # the intercepts
     if problem.layout.rows or not problem.loss.is_quadratic:  # these solvers take all other coefficients to be 0
         in_use |= coef != 0

@@ -27,7 +27,7 @@ class GeneralLoss:
     Columns are `centred` where a shift in η costs nothing: with an intercept, and for Cox.
     """
 
-    holds_hessian = is_quadratic = is_piecewise_quadratic = has_kink = False
+    holds_hessian = is_quadratic = is_piecewise_quadratic = has_kink = is_opaque = False
 
     def __init__(
         self, likelihood: Likelihood, rows: Rows, surveyed: Survey, offset: Floats, *, intercept: bool, centred: bool

@@ -38,7 +38,7 @@ class SquaredLoss:
     """
 
     is_quadratic = is_piecewise_quadratic = True
-    has_kink = False
+    has_kink = is_opaque = False
 
     def __init__(
         self, moments: Moments | None, rows: Rows | None, *, intercept: bool, null_loss: float | None = None

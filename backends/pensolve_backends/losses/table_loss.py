@@ -13,6 +13,12 @@ from pensolve_backends.losses.tables import Tabled
 from pensolve_backends.terms import Coupled, Table
 
 
+def secant_sizes(null_loss: float, slopes: Floats) -> tuple[float, float]:
+    """Return a typical change in η and a typical curvature, for a loss that may be straight in places."""
+    slope = float(np.abs(slopes).sum())
+    return (null_loss / slope, slope**2 / null_loss) if null_loss > 0 and slope > 0 else (1.0, 1.0)
+
+
 class TableLoss(GeneralLoss):
     """A `Tabled` loss with a continuous slope. Other libraries get it as a term."""
 
@@ -32,9 +38,7 @@ class TableLoss(GeneralLoss):
         return (matrix, None, origin - surveyed.centre) if sp.issparse(matrix) else (matrix, centre, origin)
 
     def _natural_sizes(self, null: Floats, slopes: Floats) -> tuple[float, float]:
-        """A table is straight in places, so its secant stands in for its curvature."""
-        value, slope = float(self.user_null_loss), float(np.abs(slopes).sum())
-        return (value / slope, slope**2 / value) if value > 0 else (1.0, 1.0)
+        return secant_sizes(float(self.user_null_loss), slopes)
 
     def _fits(self, coef: Floats) -> Floats:
         """Return η without the intercept, whose best value need not be unique."""

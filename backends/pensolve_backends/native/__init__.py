@@ -7,6 +7,7 @@ import numpy as np
 from pensolve_backends.coordinate import rest
 from pensolve_backends.finish import finish
 from pensolve_backends.losses.table_loss import TableLoss
+from pensolve_backends.native.continuation import in_small_steps
 from pensolve_backends.native.ridge import ridge_path
 from pensolve_backends.native.row_space import row_space_path
 from pensolve_backends.problem import Duals, Problem, Solution
@@ -20,8 +21,12 @@ class Native:
     name = "native"
 
     def declines(self, problem: Problem) -> str | None:
+        if problem.groups and not problem.is_convex:
+            return "it does not take groups together with a penalty that is not convex"
         if problem.loss.has_kink:
             return "it needs a loss with a continuous slope"
+        if problem.why_conic:
+            return problem.why_conic
         if problem.balls:
             return "it does not take norm balls"
         coupled = [term for term in problem.terms if isinstance(term, Coupled)]
@@ -41,7 +46,12 @@ class Native:
 def _descend(problem: Problem) -> Solution:
     start = problem.loss.start.copy()
     rest(problem.layout.pieces, start)
-    return finish(problem, start[None])
+    if problem.is_convex:
+        return finish(problem, start[None])
+    longer, own = in_small_steps(problem, start)
+    solution = finish(longer, start[None])
+    assert solution.duals is not None
+    return Solution(solution.coef[own], solution.duals.at(own))
 
 
 def _is_nearly_kinked(problem: Problem) -> bool:
@@ -49,7 +59,7 @@ def _is_nearly_kinked(problem: Problem) -> bool:
     loss = problem.loss
     if not isinstance(loss, TableLoss) or (rows := loss.predictor.offset.size) * problem.size > MOST_CELLS:
         return False
-    return loss.curved_rows < min(rows * FEW_CURVED, problem.size)
+    return not problem.groups and loss.curved_rows < min(rows * FEW_CURVED, problem.size)
 
 
 def _through_rows(problem: Problem) -> Solution:

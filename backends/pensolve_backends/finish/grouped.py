@@ -1,0 +1,80 @@
+"""Minimize a quadratic model, group norms and the other terms over a working set."""
+
+import numpy as np
+
+from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.certificate import GRADIENT_TOLERANCE, L1_TOLERANCE, OBJECTIVE_TOLERANCE, ROUNDING
+from pensolve_backends.coordinate import Description
+from pensolve_backends.finish.block_descent import Blocks, Trail, fill_bound, follow_groups
+from pensolve_backends.finish.exact import Exact, model_hessian
+from pensolve_backends.problem import Curved, Problem
+from pensolve_backends.threads import checkpoint
+
+# Descent gets this many rounds of sweeps at a point, and then takes turns with Newton's method.
+FIRST_ROUNDS, LATER_ROUNDS = 30, 3
+# Limits for input on which the solver fails. The certificate then rejects the result.
+MOST_TURNS, MOST_CUTS = 100, 30
+# The certificate's first-order bound is a few times the relative error times the penalty.
+BOUND_MULTIPLE = 4.0
+
+
+class Grouped:
+    """Implements `Solver`, to `accuracy` × what the certificate allows, for problems without coupled rows."""
+
+    def __init__(self, problem: Problem, working: Indices, accuracy: float) -> None:
+        assert problem.groups is not None
+        self._problem, self._working, self._accuracy = problem, working, accuracy
+        self._groups, self._pieces = problem.groups.within(working), problem.layout.pieces
+
+    def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
+        hessian = model_hessian(loss, coef, columns, damping * self._problem.loss.diagonal[self._working])
+        self._model = Blocks(hessian, np.empty(len(columns)), self._groups, self._pieces)
+        fill_bound(hessian, self._groups, self._model.bound)
+
+    def allowed(self, points: Indices, x: Floats) -> Floats:
+        """What lets the certificate bound the objective without a Hessian, for a penalty as large as the null loss."""
+        strength = self._groups.l1_strengths(points, x.shape[1])
+        strength += Description.of(self._pieces, np.zeros_like(strength), self._working, points).strength
+        loss = self._problem.loss
+        penalty = np.minimum(strength.max(axis=1, keepdims=True) * (1 + np.abs(x[-1]).sum()), loss.null_loss)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = np.minimum(OBJECTIVE_TOLERANCE * loss.null_loss / (BOUND_MULTIPLE * penalty), L1_TOLERANCE)
+        tolerances = np.where(strength, share * strength, np.inf)
+        tightest = tolerances.min(axis=1, keepdims=True)
+        free = np.minimum(GRADIENT_TOLERANCE * loss.null_gradient[self._working], tightest)
+        return np.asarray(np.maximum(self._accuracy * np.where(strength, tolerances, free), ROUNDING / 10))
+
+    def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        size, done, turns = x.shape[1], 0, 0
+        states, allowed, trail = np.empty((len(points), 2 * size)), self.allowed(points, x), Trail.of(size)
+        states[: len(x)] = np.hstack([x, gradients])
+        while done < len(points):
+            checkpoint()
+            given, rounds = max(len(x) - done, 1), LATER_ROUNDS if turns else FIRST_ROUNDS
+            solved = follow_groups(self._model, points[done:], states[done:], given, allowed[done:], rounds, trail)
+            done, turns = done + solved, 1 if solved else turns + 1
+            if done < len(points) and turns < MOST_TURNS:
+                self._newton(points[[done]], states[done, :size], states[done, size:])
+            elif done < len(points):
+                allowed[done] = np.inf
+        return states[:, :size].copy(), np.empty((len(points), 0))
+
+    def _newton(self, point: Indices, x: Floats, gradient: Floats) -> None:
+        """Take one step, in place, in the groups that are off 0. Descent is slow where columns correlate."""
+        groups, hessian = self._groups, self._model.hessian
+        state = groups.state(self._pieces, point, x[None], gradient[None])
+        live = np.flatnonzero(groups.spread((state.norms > 0) | (groups.strength[point] == 0), len(x)))
+        if not live.size:
+            return
+        exact = Exact(self._problem, self._working[live])
+        exact.hessian = hessian[np.ix_(live, live)] + groups.curvature(int(point[0]), x, live)
+        goal = x.copy()
+        goal[live] = exact.solve(point, x[None, live], (gradient + state.forces)[:, live])[0]
+        shares, every = np.append(0.5 ** np.arange(MOST_CUTS), 0), np.repeat(point, MOST_CUTS + 1)
+        step, change = goal - x, (goal - x) @ hessian
+        trials = np.vstack([goal, x + shares[1:, None] * step])
+        costs = shares * (gradient @ step) + shares**2 * (change @ step) / 2
+        costs += groups.state(self._pieces, every, trials, trials).value
+        costs += Description.of(self._pieces, trials, self._working, every).total
+        best = int(np.argmax(costs <= np.nanmin(costs) + ROUNDING / 100))
+        x[:], gradient[:] = trials[best], gradient + shares[best] * change

@@ -1,0 +1,49 @@
+"""The judge where optimality conditions cannot be read: the objective, against a lower bound from the dual problem."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from pensolve_backends.arrays import Floats
+from pensolve_backends.certificate import CONSTRAINT_TOLERANCE, Verdict, budget_of, describe_rows
+from pensolve_backends.coordinate import Description
+from pensolve_backends.problem import Problem
+
+
+class ConeProgram(NamedTuple):
+    """Minimize xᵀPx/2 + cᵀx + constant, where b − Ax lies in a cone."""
+
+    P: sp.csc_array
+    c: Floats
+    constant: float
+    A: sp.csc_array
+    b: Floats
+
+    def lower_bound(self, x: Floats, z: Floats) -> float:
+        """Return the dual objective at z, which lies in the dual cone, less what its residual could hide near x."""
+        curved = self.P @ x
+        residual = curved + self.c + z @ self.A
+        return float(self.constant - curved @ x / 2 - self.b @ z - np.abs(residual) @ np.abs(x))
+
+
+@np.errstate(all="ignore")  # a wild solution must fail quietly
+def objective_of(problem: Problem, coef: Floats) -> Floats:
+    """Return each point's objective, which is +∞ where a constraint is broken."""
+    layout = problem.layout
+    total = problem.loss.evaluate(coef)[0] + Description.of(layout.pieces, coef).total
+    if layout.coupling is not None:
+        total += describe_rows(layout, layout.coupling, coef).total
+    for term in problem.norms:
+        total += term.value(coef)
+    for ball in problem.balls:
+        total[ball.measure(coef) > ball.radius * (1 + CONSTRAINT_TOLERANCE)] = np.inf
+    return np.where(np.isnan(total), np.inf, total)
+
+
+@np.errstate(invalid="ignore")
+def certify_by_gap(problem: Problem, coef: Floats, bounds: Floats) -> Verdict:
+    """A bound above the objective is as wrong as one far below it."""
+    objective = objective_of(problem, coef)
+    excess = np.abs(objective - bounds) / budget_of(problem, objective)
+    return Verdict(objective, np.where(np.isfinite(objective), 0, np.inf), np.where(np.isnan(excess), np.inf, excess))
