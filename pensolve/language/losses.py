@@ -65,7 +65,12 @@ POSITIVE = Level("positive")
 
 LOSSES = by_name(
     Loss(
-        "squared", "(yᵢ − ηᵢ)²/2", build=_rows(Tabled.squared), metrics=(*OF_MEANS, "deviance", "loss"), is_squared=True
+        "squared",
+        "(yᵢ − ηᵢ)²/2",
+        build=_rows(Tabled.squared),
+        metrics=(*OF_MEANS, "deviance", "loss"),
+        is_squared=True,
+        help="Least squares, for the mean",
     ),
     Loss(
         "logistic",
@@ -75,6 +80,7 @@ LOSSES = by_name(
         domain="binary",
         link="logit",
         metrics=("deviance", *OF_CLASSES, *OF_MEANS),
+        help="Two classes, or proportions",
     ),
     Loss(
         "multinomial",
@@ -84,6 +90,7 @@ LOSSES = by_name(
         link="softmax",
         metrics=("deviance", *OF_CLASSES, *OF_MEANS),
         takes_offset=False,
+        help="Several classes, with coefficients for each",
     ),
     Loss(
         "poisson",
@@ -92,6 +99,7 @@ LOSSES = by_name(
         domain="counts",
         link="log",
         metrics=("deviance", *OF_MEANS),
+        help="Counts, or rates with an offset",
     ),
     Loss(
         "gamma",
@@ -100,6 +108,7 @@ LOSSES = by_name(
         domain="amounts",
         link="log",
         metrics=("deviance", *OF_MEANS),
+        help="Positive amounts whose spread grows with their mean",
     ),
     Loss(
         "tweedie",
@@ -109,6 +118,7 @@ LOSSES = by_name(
         domain="counts",
         link="log",
         metrics=("deviance", *OF_MEANS),
+        help="Amounts that are often exactly 0",
     ),
     Loss(
         "huber",
@@ -118,6 +128,7 @@ LOSSES = by_name(
         form="table",
         metrics=("loss", *OF_MEANS),
         is_likelihood=False,
+        help="Least squares that resists outliers",
     ),
     Loss(
         "quantile",
@@ -127,6 +138,7 @@ LOSSES = by_name(
         form="kinked",
         metrics=("loss", *OF_MEANS),
         is_likelihood=False,
+        help="The τ quantile of the response",
     ),
     Loss(
         "absolute",
@@ -135,6 +147,7 @@ LOSSES = by_name(
         form="kinked",
         metrics=("loss", *OF_MEANS),
         is_likelihood=False,
+        help="The median of the response",
     ),
     Loss(
         "hinge",
@@ -146,6 +159,7 @@ LOSSES = by_name(
         link="sign",
         metrics=("loss", *OF_CLASSES),
         is_likelihood=False,
+        help="A linear support vector machine, with no probabilities",
     ),
     Loss(
         "cox",
@@ -157,6 +171,7 @@ LOSSES = by_name(
         metrics=("deviance",),
         ignores_shift=True,
         takes_intercept=False,
+        help="Survival times with censoring",
     ),
     Loss(
         "log_score",
@@ -169,5 +184,6 @@ LOSSES = by_name(
         metrics=("loss", "deviance", *OF_CLASSES, *OF_MEANS),
         takes_intercept=False,
         takes_offset=False,
+        help="A mixture of densities or probabilities; needs `simplex`",
     ),
 )

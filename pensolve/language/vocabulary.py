@@ -45,6 +45,7 @@ PENALTIES = by_name(
         (STRENGTH, *PER_FEATURE),
         lambda scope, strength, *per_feature: _elastic_net(scope, strength, 1, *per_feature),
         is_elastic_net=True,
+        help="Selects features, by setting coefficients to exactly 0",
     ),
     Word(
         "ridge",
@@ -52,6 +53,7 @@ PENALTIES = by_name(
         (STRENGTH, *PER_FEATURE),
         lambda scope, strength, *per_feature: _elastic_net(scope, strength, 0, *per_feature),
         is_elastic_net=True,
+        help="Shrinks all coefficients, and shares weight among correlated features",
     ),
     Word(
         "elastic_net",
@@ -59,8 +61,16 @@ PENALTIES = by_name(
         (STRENGTH, Real("α", high=1), *PER_FEATURE),
         _elastic_net,
         is_elastic_net=True,
+        help="Selects as the lasso does, but keeps correlated features together",
     ),
-    Word("uniform_shrink", "({λ}/2)·Σ(βⱼ − 1/M)²", (STRENGTH,), _uniform_shrink, combines=True),
+    Word(
+        "uniform_shrink",
+        "({λ}/2)·Σ(βⱼ − 1/M)²",
+        (STRENGTH,),
+        _uniform_shrink,
+        combines=True,
+        help="Pulls a stack's M weights toward equal ones",
+    ),
 )
 
 PRIORS = by_name(
@@ -70,6 +80,7 @@ PRIORS = by_name(
         (Real("sd", strict=True, spread=True), NOISE),
         lambda scope, sd, noise: _elastic_net(scope, (noise / sd) ** 2 / scope.total_weight, 0),
         is_elastic_net=True,
+        help="Ridge, stated as a Gaussian prior",
     ),
     Word(
         "laplace",
@@ -77,23 +88,59 @@ PRIORS = by_name(
         (Real("scale", strict=True, spread=True), NOISE),
         lambda scope, scale, noise: _elastic_net(scope, noise**2 / scale / scope.total_weight, 1),
         is_elastic_net=True,
+        help="The lasso, stated as a Laplace prior",
     ),
 )
 
 CONSTRAINTS = by_name(
-    Word("simplex", "βⱼ ≥ 0 and Σβⱼ = 1", (), _simplex, combines=True, sums_to_one=True),
-    Word("nonnegative", "βⱼ ≥ 0", (), _nonnegative, is_bound=True),
+    Word(
+        "simplex",
+        "βⱼ ≥ 0 and Σβⱼ = 1",
+        (),
+        _simplex,
+        combines=True,
+        sums_to_one=True,
+        help="Makes the coefficients the weights of an average",
+    ),
+    Word("nonnegative", "βⱼ ≥ 0", (), _nonnegative, is_bound=True, help="Rules out negative effects"),
     Word(
         "between",
         "{lo} ≤ βⱼ ≤ {hi}",
         (Real("lo", low=-np.inf, finite=False), Real("hi", low=-np.inf, finite=False)),
         Scope.within,
         is_bound=True,
+        help="Bounds each coefficient",
     ),
-    Word("increasing", "βⱼ ≤ βⱼ₊₁", (), lambda scope: _monotone(scope, 1), ordered=True),
-    Word("decreasing", "βⱼ ≥ βⱼ₊₁", (), lambda scope: _monotone(scope, -1), ordered=True),
-    Word("l1_ball", "Σ|bⱼ| ≤ {t}", (RADIUS,), lambda scope, radius: scope.ball(1, radius)),
-    Word("l2_ball", "Σbⱼ² ≤ {t}", (RADIUS,), lambda scope, radius: scope.ball(2, radius)),
+    Word(
+        "increasing",
+        "βⱼ ≤ βⱼ₊₁",
+        (),
+        lambda scope: _monotone(scope, 1),
+        ordered=True,
+        help="Keeps effects from falling, in the order written",
+    ),
+    Word(
+        "decreasing",
+        "βⱼ ≥ βⱼ₊₁",
+        (),
+        lambda scope: _monotone(scope, -1),
+        ordered=True,
+        help="Keeps effects from rising, in the order written",
+    ),
+    Word(
+        "l1_ball",
+        "Σ|bⱼ| ≤ {t}",
+        (RADIUS,),
+        lambda scope, radius: scope.ball(1, radius),
+        help="The lasso, stated as a budget",
+    ),
+    Word(
+        "l2_ball",
+        "Σbⱼ² ≤ {t}",
+        (RADIUS,),
+        lambda scope, radius: scope.ball(2, radius),
+        help="Ridge, stated as a budget",
+    ),
 )
 
 TUNING_RULES = by_name(
@@ -101,23 +148,31 @@ TUNING_RULES = by_name(
         "cv",
         "cross-validation",
         (Whole("k", None, low=2), RULE, METRIC, Whole("seed", 0), Column("by"), Column("folds")),
+        help="Holds out each of k folds in turn: 10, unless `folds` gives them",
     ),
-    Word("loo", "leave-one-out cross-validation", (RULE, METRIC)),
+    Word("loo", "leave-one-out cross-validation", (RULE, METRIC), help="Holds out each row in turn"),
     Word(
         "rolling",
         "validation on a rolling origin",
         (Whole("k", 5, low=2), Whole("gap", 0), Whole("window", None, low=1), Column("time"), RULE, METRIC),
+        help="Trains on the past and scores the periods that follow",
     ),
-    Word("aic", "deviance + 2·df"),
-    Word("bic", "deviance + log(Σw)·df"),
+    Word("aic", "deviance + 2·df", help="Needs no folds, and aims at prediction"),
+    Word("bic", "deviance + log(Σw)·df", help="Needs no folds, and favours smaller models"),
 )
 
 METHODS = by_name(
-    Word("pls", "partial least squares with {k} components", (COMPONENTS,)),
+    Word(
+        "pls",
+        "partial least squares with {k} components",
+        (COMPONENTS,),
+        help="Regresses on a few directions that covary with the response",
+    ),
     Word(
         "sparse_pls",
         "sparse partial least squares with {k} components and threshold {η}",
         (COMPONENTS, Real("η", high=1, candidates=tuple(np.arange(1, 10) / 10))),
+        help="Builds those directions from a few features",
     ),
 )
 

@@ -15,6 +15,7 @@ class Word:
     `formula` has a slot for each argument. `lower` takes a `Scope`, then the arguments with one value per path
     point. A word that `combines` treats features as models to average; one that is `ordered` reads their order.
     Elastic nets are priors, and with bounds they are the terms under which degrees of freedom are defined.
+    `help` is its line in docs/reference.md.
     """
 
     name: str
@@ -26,6 +27,7 @@ class Word:
     sums_to_one: bool = False
     is_elastic_net: bool = False
     is_bound: bool = False
+    help: str = ""
 
 
 Entry = TypeVar("Entry", bound=Word)
