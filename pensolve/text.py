@@ -1,6 +1,6 @@
 """Plain-text layout, in which users' names stay text."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -37,3 +37,9 @@ def indented(lines: list[str]) -> list[str]:
 def number_label(value: float) -> str:
     """Write a number as a level or a class: 2.0 is 2."""
     return str(value + 0).removesuffix(".0")
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,28 +1,30 @@
-"""Results as CSV that a spreadsheet cannot take for formulas, as JSON, and as pictures."""
+"""Results as JSON and as pictures, and the checks on where results may go."""
 
-import csv
 import json
-import sys
-from collections.abc import Iterable, Sequence
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
-from pensolve.errors import PensolveError, warn
-from pensolve.text import printable
+from pensolve.errors import DataError
 from pensolve.writing import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
+REPORT_ENDINGS = (".html", ".htm")
+# Names that promise a format in which tables are not written.
+OTHER_TABLE_ENDINGS = (".arrow", ".feather", ".xlsx", ".xls", ".json", ".tsv", ".gz")
 DOTS_PER_INCH = 200
-OTHER_FORMATS = (".parquet", ".arrow", ".feather", ".xlsx", ".xls", ".json", ".tsv", ".gz")
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def print_json(document: object) -> None:
-    """JSON has no infinity, so that is written as text."""
-    text = json.dumps(document, default=lambda array: array.tolist())
+    """JSON has no infinity, dates or decimals, so those are written as text."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    text = json.dumps(document, default=plain)
     print(json.dumps(json.loads(text, parse_constant=lambda word: str(float(word)))))
 
 
@@ -31,38 +33,24 @@ def write_plot(figure: "Figure", file: Path) -> None:
         figure.savefig(draft, format=file.suffix[1:].lower(), dpi=DOTS_PER_INCH)
 
 
-def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]], output: Path | None) -> None:
-    """Write to a file, whole or not at all, or else to standard output."""
-    if output is None:
-        _write(sys.stdout, header, rows)
-        return
-    if output.suffix.lower() in OTHER_FORMATS:
-        raise PensolveError(f"cannot write {output}: this output is CSV, so give it a name that ends in .csv")
-    with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        _write(file, header, rows)
-
-
-def _write(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    guarded, on_terminal = 0, stream.isatty()
-
-    def inert(cell: Any) -> Any:
-        nonlocal guarded
-        if not isinstance(cell, str):
-            return cell
-        if cell.startswith(FORMULA_STARTS) and not _is_number(cell):
-            guarded, cell = guarded + 1, f"'{cell}"
-        return printable(cell) if on_terminal else cell
-
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(inert, header))
-    writer.writerows(map(inert, row) for row in rows)
-    if guarded:
-        warn("text that a spreadsheet would take for a formula was given a leading '. Use --json for the exact text.")
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
+def check_outputs(
+    *inputs: str,
+    model: Path | None = None,
+    table: Path | None = None,
+    plot: Path | None = None,
+    report: Path | None = None,
+) -> None:
+    """Refuse, before any work is done, an output that cannot be written as named, or would replace another file."""
+    outputs = [file for file in (model, table, plot, report) if file]
+    for at, file in enumerate(outputs):
+        if file.is_dir() or not file.parent.is_dir():
+            raise DataError("cannot be written: it is a folder, or its folder does not exist", file=str(file))
+        if file.is_file() and any(os.path.isfile(name) and file.samefile(name) for name in inputs):  # noqa: PTH113
+            raise DataError("is also an input, so it will not be written over", "Choose another name.", file=str(file))
+        if any(file.resolve() == other.resolve() for other in outputs[:at]):
+            raise DataError("is named for two outputs", "Give each its own file.", file=str(file))
+    if table and table.suffix.lower() in OTHER_TABLE_ENDINGS:
+        raise DataError("this output is CSV or Parquet", "End its name with .csv or .parquet.", file=str(table))
+    for named, kind, endings in (plot, "picture", PLOT_ENDINGS), (report, "web page", REPORT_ENDINGS):
+        if named and named.suffix.lower() not in endings:
+            raise DataError(f"is not a kind of {kind}", f"End its name with {' or '.join(endings)}.", file=str(named))

@@ -1,7 +1,5 @@
 """Each subcommand turns its options into one call of the Python interface, and prints the result."""
 
-import math
-import os
 from dataclasses import asdict
 from enum import StrEnum
 from importlib.metadata import version
@@ -11,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 import pensolve
-from pensolve.command.output import PLOT_ENDINGS, print_json, write_csv, write_plot
-from pensolve.errors import DataError, SpecError, suggestion
+from pensolve.command.output import check_outputs, print_json, write_plot
+from pensolve.errors import SpecError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -23,7 +21,9 @@ Settings = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE
 Backend = Annotated[str | None, typer.Option(metavar="NAME", help="auto, native, osqp, cvxpy or 'cvxpy(SCS)'.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the result here, as PNG, SVG or PDF.")]
-CsvOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the CSV here.")]
+TableOutput = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the table here, as CSV or .parquet.")
+]
 
 
 class PredictionType(StrEnum):
@@ -62,8 +62,7 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit one model, tuning whatever has no single value."""
-    _check_output(output, spec, data)
-    _check_plot(plot, output, spec, data)
+    check_outputs(spec, data, model=output, plot=plot)
     model = pensolve.fit(_spec(spec), data, response, params=_params(settings), backend=backend)
     if output:
         model.save(output)
@@ -82,7 +81,7 @@ def fit(
 def path(
     spec: SpecArgument,
     data: DataArgument,
-    output: CsvOutput = None,
+    output: TableOutput = None,
     plot: Plot = None,
     response: Response = None,
     settings: Settings = None,
@@ -90,18 +89,14 @@ def path(
     as_json: Json = False,
 ) -> None:
     """Fit at every value of one hyperparameter, and write a row for each."""
-    from pensolve.results.model import names_by_output
+    from pensolve.command.tables import write_table
 
-    _check_output(output, spec, data)
-    _check_plot(plot, output, spec, data)
+    check_outputs(spec, data, table=output, plot=plot)
     fits = pensolve.path(_spec(spec), data, response, params=_params(settings), backend=backend)
     if plot:
         write_plot(fits.plot(), plot)
     if output or not as_json:
-        names = names_by_output(["(intercept)", *fits.feature_names], fits.outcome)
-        points = zip(fits.lambdas.tolist(), fits.objective.tolist(), fits.intercept, fits.coef, strict=True)
-        rows = ([*first, *intercept.ravel().tolist(), *coef.ravel().tolist()] for *first, intercept, coef in points)
-        write_csv([fits.name, "objective", *names], rows, output)
+        write_table([fits.to_frame()], output)
     if as_json:
         coef = dict(zip(fits.feature_names, fits.coef.swapaxes(0, 1), strict=True))
         print_json(
@@ -113,7 +108,7 @@ def path(
 def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A file saved by 'fit -o'.")],
     data: DataArgument,
-    output: CsvOutput = None,
+    output: TableOutput = None,
     keep: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Copy this column, as written.")] = None,
     kind: Annotated[
         PredictionType, typer.Option("--type", help="Mean or label, η, or probabilities.")
@@ -121,25 +116,16 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Predict new rows with a saved model."""
+    from pensolve.command.predictions import prediction_frame
+    from pensolve.command.tables import write_table
     from pensolve.data.sources import read_table
 
-    _check_output(output, model, data)
-    loaded, table = pensolve.load(model), read_table(data)
-    columns: dict[str, list[Any]] = {}
-    for name in keep or []:
-        if (found := table.lookup.find(name)) is None:
-            raise DataError("there is no such column to keep", suggestion(name, table.names), file=data, column=name)
-        columns[table.names[found.start]] = table.as_written(found.start)
-    values = loaded.predict_proba(table) if kind is PredictionType.proba else loaded.predict(table, type=kind.value)
-    headings = ["prediction"] if values.ndim == 1 else [f"{kind}={label}" for label in loaded.outcome.classes or (0, 1)]
-    for heading, column in zip(headings, values.reshape(len(values), len(headings)).T.tolist(), strict=True):
-        while heading in columns:
-            heading += "_"
-        columns[heading] = [None if isinstance(value, float) and math.isnan(value) else value for value in column]
+    check_outputs(model, data, table=output)
+    frame = prediction_frame(pensolve.load(model), read_table(data), keep or [], kind.value)
     if output or not as_json:
-        write_csv(list(columns), zip(*columns.values(), strict=True), output)
+        write_table([frame], output)
     if as_json:
-        print_json(columns)
+        print_json(frame.to_dict(as_series=False))
 
 
 @app.command()
@@ -191,7 +177,7 @@ def stability(
     as_json: Json = False,
 ) -> None:
     """Show how far the coefficients move over resamples, and a stack's bounds."""
-    _check_plot(plot, None, spec, data)
+    check_outputs(spec, data, plot=plot)
     result = pensolve.stability(
         _spec(spec), data, response, params=_params(settings), backend=backend, resamples=resamples, noise=noise
     )
@@ -217,21 +203,3 @@ def _params(settings: list[str] | None) -> dict[str, Any]:
     if spec is None or len(spec.given) != len(settings or []):
         raise SpecError("each --set takes one NAME=VALUE", advice="For example: --set λ=0.1")
     return {name: given.values for name, given in spec.given.items()}
-
-
-def _check_plot(plot: Path | None, output: Path | None, *inputs: str) -> None:
-    _check_output(plot, *inputs)
-    if plot and plot.suffix.lower() not in PLOT_ENDINGS:
-        raise DataError("is not a kind of picture", f"End its name with {' or '.join(PLOT_ENDINGS)}.", file=str(plot))
-    if plot and output and plot.resolve() == output.resolve():
-        raise DataError("is named for both the plot and the output", "Give each its own file.", file=str(plot))
-
-
-def _check_output(output: Path | None, *inputs: str) -> None:
-    """Refuse, before any work is done, an output that has no folder or would replace an input."""
-    if output is None:
-        return
-    if output.is_dir() or not output.parent.is_dir():
-        raise DataError("cannot be written: it is a folder, or its folder does not exist", file=str(output))
-    if output.is_file() and any(os.path.isfile(name) and output.samefile(name) for name in inputs):  # noqa: PTH113
-        raise DataError("is also an input, so it will not be written over", "Choose another name.", file=str(output))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -92,10 +92,9 @@ class Stability:
         """Return a row for each feature, or for each feature and class."""
         import polars as pl
 
-        model = self.model
-        labels: dict[str, Any] = {"feature": np.repeat(model.feature_names, model.coef[0].size)}
-        if model.coef.ndim == 2:
-            labels["class"] = list(model.outcome.classes or ()) * len(model.coef)
+        from pensolve.results.frames import row_labels
+
+        model, labels = self.model, row_labels(self.model.feature_names, self.model)
         numbers = {"coef": model.coef, "lower": self.lower, "upper": self.upper, "selection_rate": self.selection_rate}
         return pl.DataFrame(labels | {name: values.ravel() for name, values in numbers.items()})
 

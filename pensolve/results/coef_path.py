@@ -17,6 +17,7 @@ from pensolve.text import counted
 from pensolve_backends.arrays import Floats
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.figure import Figure
 
 
@@ -80,6 +81,12 @@ class CoefPath:
     def __getstate__(self) -> dict[str, Any]:
         """Leave the training rows out of a pickle, as they are left out of a saved model."""
         return vars(self) | {"refit": None}
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Return a row for each value, with the objective, the intercept and a column for each coefficient."""
+        from pensolve.results.frames import path_frame
+
+        return path_frame(self)
 
     def plot(self) -> "Figure":
         """Draw each feature's coefficient along the path, naming the largest."""

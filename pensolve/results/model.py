@@ -15,9 +15,12 @@ from pensolve.results.outcome import Outcome
 from pensolve_backends.arrays import Floats
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.figure import Figure
 
     from pensolve.results.coef_path import CoefPath
+
+INTERCEPT = "(intercept)"
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,12 @@ class Model:
         from pensolve.results.summary import summarize
 
         return summarize(self)
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Return a row for the intercept, if any, and each feature; with several outputs, for each class too."""
+        from pensolve.results.frames import model_frame
+
+        return model_frame(self)
 
     def plot(self) -> "Figure":
         """Draw the path, or else the coefficients, above the tuning curve if there is one."""

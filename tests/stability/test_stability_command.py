@@ -54,7 +54,7 @@ def test_a_bad_plot_file_is_refused(command, file, message):
 
 
 def test_a_plot_cannot_replace_the_output():
-    with pytest.raises(pensolve.DataError, match="both the plot and the output"):
+    with pytest.raises(pensolve.DataError, match="two outputs"):
         run("fit", "-o", "a.png", "--plot", "./a.png")
 
 
