@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import pensolve_grammar
+from pensolve.decoding import NOT_TEXT, read_text
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.arguments import Choice, Column, Switch
 from pensolve.language.calls import Use, read_use
@@ -32,11 +32,11 @@ def parse(spec: SpecLike) -> Spec:
     if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
         return parse_text(spec, None)
     try:
-        return parse_text(Path(spec).read_text(encoding="utf-8"), os.fspath(spec))
+        return parse_text(read_text(spec), os.fspath(spec))
     except OSError as error:
         raise SpecError(f"cannot read the spec {os.fspath(spec)}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SpecError(f"{os.fspath(spec)} is not UTF-8 text", advice="Save it with the UTF-8 encoding.") from None
+    except UnicodeError:
+        raise SpecError(f"{os.fspath(spec)} {NOT_TEXT}", advice="Save it with the UTF-8 encoding.") from None
 
 
 @lru_cache(maxsize=64)

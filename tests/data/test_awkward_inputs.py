@@ -91,7 +91,8 @@ def test_a_table_s_own_order_of_levels_is_kept(frame):
 
 def test_dates_are_the_same_levels_in_every_library(frame):
     data = frame.assign(day=pd.to_datetime(["2020-01-01", "2020-01-02"] * 15))
-    model = pensolve.fit(RIDGE, data)
+    with pytest.warns(PensolveWarning, match="holds dates"):
+        model = pensolve.fit(RIDGE, data)
     assert np.array_equal(model.predict(pl.from_pandas(data)), model.predict(data))
     assert np.array_equal(model.predict(data.assign(day=data.day.dt.strftime("%F"))), model.predict(data))
 

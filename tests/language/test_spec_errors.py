@@ -126,7 +126,7 @@ def test_control_characters_in_a_name_are_spelled_out():
 
 
 def test_a_spec_that_cannot_be_read_says_why(tmp_path):
-    (latin := tmp_path / "latin.pen").write_bytes("response: größe".encode("latin-1"))
-    assert "not UTF-8" in str(refusal(latin))
+    (binary := tmp_path / "binary.pen").write_bytes(b"response: \x81\x8d")
+    assert "not text" in str(refusal(binary))
     assert "cannot read" in str(refusal(tmp_path / "absent.pen"))
     assert "first argument" in str(refusal(regression()[0]))
