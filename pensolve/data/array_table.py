@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,8 +19,10 @@ def array_names(width: int) -> tuple[str, ...]:
 class ArrayTable(Table):
     """The matrix keeps its type until numbers are asked for, so that whole numbers and truth values label exactly."""
 
-    def __init__(self, matrix: Any, names: Sequence[str] | None = None, rows: Indices | None = None) -> None:
-        self.matrix = matrix
+    def __init__(
+        self, matrix: Any, names: Sequence[str] | None = None, rows: Indices | None = None, file: str | None = None
+    ) -> None:
+        self.matrix, self.file = matrix, file
         self.names = array_names(matrix.shape[1]) if names is None else names
         self.rows = np.arange(matrix.shape[0]) if rows is None else rows
 
@@ -29,8 +31,8 @@ class ArrayTable(Table):
         """Whether its columns have only their positions for names."""
         return self.names == array_names(len(self.names))
 
-    def take(self, kept: Mask) -> "ArrayTable":
-        return ArrayTable(self.matrix[kept], self.names, self.rows[kept])
+    def take(self, kept: Mask) -> Self:
+        return type(self)(self.matrix[kept], self.names, self.rows[kept], self.file)
 
     def numbers(self, columns: Indices) -> Matrix:
         whole = np.array_equal(columns, np.arange(len(self.names)))

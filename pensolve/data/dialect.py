@@ -85,13 +85,13 @@ def decoded(content: bytes, file: str) -> tuple[str, str]:
         raise DataError(str(error), "Save it as CSV with the UTF-8 encoding.", file=file) from None
 
 
-def records(lines: Iterator[str], separator: str, quote: str, *, strict: bool) -> Iterator[Record]:
+def records(lines: IO[str], separator: str, quote: str, *, strict: bool, skipping: int = 0) -> Iterator[Record]:
     """Split lines into cells. A `csv.Error` names the line on which the faulty row starts."""
-    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
-    done = 0
+    rest, done = islice(lines, skipping, None), skipping
+    reader = csv.reader(rest, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
     try:
         for cells in reader:
-            yield Record(done + 1, done := reader.line_num, cells)
+            yield Record(done + 1, done := skipping + reader.line_num, cells)
     except csv.Error as error:
         raise csv.Error(f"line {done + 1} cannot be read: {error}") from None
 
@@ -117,7 +117,7 @@ def _sample(text: str, separator: str, quote: str) -> list[Record]:
 
 def _find_separator(text: str, quote: str) -> str:
     """Return the separator that best makes a table. For a single column, it is one that the cells lack."""
-    scores = {}
+    scores: dict[str, tuple[bool, float]] = {}
     for separator in (separator for separator in SEPARATORS if separator in text):
         if not (rows := [record.cells for record in _sample(text, separator, quote)]):
             return separator

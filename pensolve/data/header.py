@@ -30,9 +30,9 @@ def find_header(rows: Sequence[Row]) -> int:
     used = [at for at, cells in enumerate(zip(*body, strict=True)) if 2 * cells.count("") < len(body)]
     # The first column in use may hold row labels, and so need no name.
     full = next((at for at, row in enumerate(rows) if len(row) == width and all(row[j] for j in used[1:])), 0)
-    if not any(NUMERAL.fullmatch(cell) or (cell and cell in MISSING) for cell in rows[full]):
+    if not _holds_values(rows[full]):
         return full
-    if full and len(rows[full - 1]) == width - 1:
+    if full and len(rows[full - 1]) == width - 1 and not _holds_values(rows[full - 1]):
         return full - 1
     return next((at for at, row in enumerate(rows) if len(used) <= 2 or len(row) - row.count("") > 1), 0)
 
@@ -60,6 +60,10 @@ def quoted(row: Row) -> str:
     """Show how a row begins."""
     text = ", ".join(filter(None, row))
     return repr(text if len(text) <= LONGEST_QUOTATION else f"{text[:LONGEST_QUOTATION]}…")
+
+
+def _holds_values(row: Row) -> bool:
+    return any(NUMERAL.fullmatch(cell) or cell in MISSING for cell in row if cell)
 
 
 def _in_order(numerals: Row) -> bool:

@@ -23,7 +23,7 @@ def linear_predictor(
 
     Under `missing: drop`, an incomplete row gets NaN.
     """
-    table = as_table(data)
+    table = as_table(data).covering(encoding.columns)
     columns = _match_columns(encoding, table)
     if encoding.candidates:
         numbers, allow = table.numbers(columns), encoding.missing == "drop"

@@ -135,7 +135,7 @@ def _find_role(table: Table, part: str, passed: Any, label: Label | None, *, opt
         return Role(table, table.lookup.require(label.text, label.span).start)
     if part != "y" or (optional and table.lookup.find("y") is None):
         return None
-    if isinstance(table, ArrayTable):
+    if isinstance(table, ArrayTable) and table.is_bare:
         raise DataError("there is no response", "Pass its values as y.")
     if (found := table.lookup.find("y")) is None:
         advice = f"Name one with 'response: …' in the spec. {suggestion('', table.names)}"

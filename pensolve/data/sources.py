@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve.data.array_table import ArrayTable, array_names
-from pensolve.data.files import read_csv
 from pensolve.data.table import Table
 from pensolve.errors import DataError
 
@@ -37,8 +36,10 @@ def as_table(data: Any) -> Table:
     return _from_array(array, array_names(array.shape[1]))
 
 
-def read_table(path: str) -> "FrameTable":
-    return _frame(read_csv(path), path)
+def read_table(path: str) -> Table:
+    from pensolve.data.files import read_file  # it loads Polars, which arrays do not need
+
+    return read_file(path)
 
 
 def as_column(values: Any, name: str, height: int) -> Table:
@@ -58,7 +59,7 @@ def _array(values: Any, name: str) -> Any:
         raise DataError(f"the rows of {name} differ in length") from None
     if array.ndim not in (1, 2) or array.dtype.kind in "cV":
         kind = type(values).__name__ + (f" of {array.dtype} with shape {array.shape}" if array.ndim else "")
-        raise DataError(f"{name} cannot be a {kind}", "Pass a table, an array of real numbers or a CSV file's path.")
+        raise DataError(f"{name} cannot be a {kind}", "Pass a table, an array of real numbers or a file's path.")
     return array[:, None] if array.ndim == 1 else array
 
 
@@ -84,7 +85,7 @@ def _from_columns(columns: Mapping[str, Any]) -> Table:
     return _frame(pl.DataFrame(as_text))
 
 
-def _frame(native: Any, file: str | None = None) -> "FrameTable":
+def _frame(native: Any) -> "FrameTable":
     import narwhals as nw
 
     from pensolve.data.frame_table import FrameTable
@@ -93,4 +94,4 @@ def _frame(native: Any, file: str | None = None) -> "FrameTable":
         frame = nw.from_native(native)
     except (TypeError, nw.exceptions.DuplicateError) as error:
         raise DataError(f"this table cannot be used: {error}") from None
-    return FrameTable(frame.collect() if isinstance(frame, nw.LazyFrame) else frame, file)
+    return FrameTable(frame.collect() if isinstance(frame, nw.LazyFrame) else frame)

@@ -48,6 +48,13 @@ class Table(ABC):
         """Whether the table itself says that a column is text, as a file cannot."""
         return False
 
+    def as_written(self, column: int) -> list[object]:
+        return list(self.vector(column).tolist())
+
+    def covering(self, names: Sequence[str]) -> "Table":
+        """Return the table with any of these columns that its format leaves implicit."""
+        return self
+
     @cached_property
     def lookup(self) -> Names:
         return Names(self.names, "column")
