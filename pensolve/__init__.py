@@ -7,6 +7,7 @@ from pensolve.errors import BackendError, DataError, PensolveError, PensolveWarn
 
 if TYPE_CHECKING:
     from pensolve.api import compare, explain, fit, path, stability, to_cvxpy, to_osqp
+    from pensolve.definitions.registered import penalty
     from pensolve.language.spec import Spec
     from pensolve.language.statements import parse
     from pensolve.resampling.result import Stability
@@ -31,6 +32,7 @@ __all__ = [
     "load",
     "parse",
     "path",
+    "penalty",
     "stability",
     "to_cvxpy",
     "to_osqp",
@@ -43,6 +45,7 @@ _HOMES = {
     "Spec": "language.spec",
     "Stability": "resampling.result",
     "load": "results.storage",
+    "penalty": "definitions.registered",
     "parse": "language.statements",
 }
 

@@ -1,9 +1,10 @@
 """Group norms as kernels meet them: disjoint groups, their slopes, and their curvature."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.compiled import inlined, kernel
@@ -39,7 +40,10 @@ class Groups(NamedTuple):
     @staticmethod
     def of(terms: Sequence[GroupNorms]) -> "Groups":
         sizes = np.concatenate([np.diff(term.starts) for term in terms])
-        columns, scale = np.concatenate([term.columns for term in terms]), np.concatenate([term.scale for term in terms])
+        columns, scale = (
+            np.concatenate([term.columns for term in terms]),
+            np.concatenate([term.scale for term in terms]),
+        )
         strength = np.hstack([np.outer(term.strength, term.weight) for term in terms])
         return Groups(np.append(0, np.cumsum(sizes)), columns, columns, scale, strength)
 
@@ -53,7 +57,7 @@ class Groups(NamedTuple):
         return np.union1d(columns, self.member[np.repeat(reached, self.sizes)])
 
     def within(self, working: Indices) -> "Groups":
-        """Return the groups of a working set that splits none. Every other coefficient is a group that costs nothing."""
+        """Return the groups of a working set that splits none. Any other coefficient is a group that is free."""
         inside = np.isin(self.member, working)
         kept, member = inside[self.start[:-1]], np.searchsorted(working, self.member[inside])
         alone = np.setdiff1d(np.arange(len(working)), member, assume_unique=True)
@@ -62,7 +66,7 @@ class Groups(NamedTuple):
         strength[:, : kept.sum()] = self.strength[:, kept]
         return Groups(start, member, working[member], np.append(self.scale[inside], np.ones(len(alone))), strength)
 
-    def spread(self, per_group: Floats, width: int) -> Floats:
+    def spread(self, per_group: NDArray[Any], width: int) -> NDArray[Any]:
         """Give each coefficient its group's number, or 0."""
         spread = np.zeros((len(per_group), width), per_group.dtype)
         spread[:, self.member] = np.repeat(per_group, self.sizes, axis=1)
@@ -75,7 +79,8 @@ class Groups(NamedTuple):
         return strengths
 
     def state(self, pieces: Pieces, points: Indices, x: Floats, gradients: Floats) -> GroupState:
-        state = GroupState(np.zeros(x.shape), *np.empty((2, len(x), len(self.start) - 1)), np.zeros(len(x)))
+        norms, pulls = np.empty((2, len(x), len(self.start) - 1))
+        state = GroupState(np.zeros(x.shape), norms, pulls, np.zeros(len(x)))
         _describe(self, pieces, points, np.ascontiguousarray(x), np.ascontiguousarray(gradients), state)
         return state
 
@@ -87,7 +92,7 @@ class Groups(NamedTuple):
         scale, group = scale[columns], group[columns]
         inverse = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)[group]
         root, direction = scale * np.sqrt(self.strength[point, group] * inverse), scale * x[columns] * inverse
-        return np.diag(root**2) - np.outer(root * direction, root * direction) * (group[:, None] == group)
+        return np.asarray(np.diag(root**2) - np.outer(root * direction, root * direction) * (group[:, None] == group))
 
 
 @inlined

@@ -49,6 +49,7 @@ def find_reach(problem_at: ProblemAt, solve: Solve, *, as_weights: bool) -> Reac
 
     Coefficients that count `as_weights` must settle too: one awful candidate can account for all the fit's movement.
     """
+
     def convex_at(strengths: Floats) -> Problem:
         problem = problem_at(strengths)
         return replace(problem, terms=tuple(map(_as_lasso, problem.terms)))

@@ -99,7 +99,8 @@ def _on(table: Table, knots: Floats) -> Floats:
 
 def _aligned(first: Table, second: Table) -> tuple[Floats, Floats, Floats]:
     if np.array_equal(first.knots, second.knots) or first.is_quadratic or second.is_quadratic:
-        return (second if first.is_quadratic else first).knots, *np.broadcast_arrays(_parts(first), _parts(second))
+        ours, theirs = np.broadcast_arrays(_parts(first), _parts(second))
+        return (second if first.is_quadratic else first).knots, ours, theirs
     knots = np.sort(np.hstack([first.knots, second.knots]), axis=1)
     return knots, _on(first, knots), _on(second, knots)
 

@@ -72,7 +72,7 @@ class Table:
 
     @property
     def at_zero(self) -> Floats:
-        return self.constant[np.arange(len(self.knots)), np.sum(self.knots < 0, axis=1)]
+        return np.asarray(self.constant[np.arange(len(self.knots)), np.sum(self.knots < 0, axis=1)])
 
     @property
     def l1_strength(self) -> Floats:
@@ -252,7 +252,7 @@ class ConvexFunction(Protocol):
     def value(self, z: Floats) -> float: ...
 
     def expression(self, variable: Any, scale: Floats) -> tuple[Any, float, float]:
-        """Return e, a and c such that the value at scale·variable is a·e + c, where e is CVXPY's and of size about 1."""
+        """Return e, a and c such that the value at scale·variable is a·e + c, with e CVXPY's and of size about 1."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pensolve.binding.groups import feature_groups
 from pensolve.binding.hyperparameters import Hyperparameters
 from pensolve.binding.per_feature import per_feature_numbers
 from pensolve.binding.relations import Relation
@@ -39,6 +40,9 @@ class Binding:
         if encoding:
             for bound in self.uses:
                 _check_categoricals(bound, encoding)
+        for bound in self.uses:
+            if bound.use.word.is_defined and len(names.varying) > 1:  # one path holds every value of just one name
+                self._check_candidates(bound)
         if spec.family.domain == "densities" and not self.weights_sum_to_one and encoding:
             raise SpecError("log_score needs simplex to cover every feature", spec.loss.span)
 
@@ -52,6 +56,10 @@ class Binding:
     @cached_property
     def loss_names(self) -> set[str]:
         return {name for _, node in self.spec.loss.expressions for name in hyperparameters_in(node)}
+
+    @cached_property
+    def groups(self) -> list[Indices]:
+        return feature_groups(self.spec, self.selector, self.encoding) if self.encoding else [np.arange(2)]
 
     def loss_arguments(self, values: Values) -> list[Any]:
         """Return the loss's arguments. Its own hyperparameters must each have one value."""
@@ -88,7 +96,8 @@ class Binding:
         points, size = points_of(values), self.selector.size
         terms: list[Term] = []
         for bound in self.uses[0 if penalized else len(self.spec.penalties) :]:
-            scope = Scope(bound.columns, scales[bound.columns], size, total_weight, points, bound.use.span)
+            groups = self.groups if bound.use.word.reads_groups else ()
+            scope = Scope(bound.columns, scales[bound.columns], size, total_weight, points, bound.use.span, groups)
             terms += bound.use.word.lower(scope, *self.arguments(bound.use, values, points, bound.columns))
         for relation in self.relations:
             terms += relation.lower(values, size, points)
@@ -112,6 +121,15 @@ class Binding:
             ):
                 firsts.append(levels.start + np.argmax(categorical.shares > 0))
         return np.array(firsts, np.int64)
+
+    def _check_candidates(self, bound: BoundUse) -> None:
+        """Lower a definition at every combination of its candidates, which refuses any that is not convex."""
+        own = {name: None for _, node in bound.use.expressions for name in hyperparameters_in(node)}
+        choices = (self.names.candidates.get(name, self.names.fixed.get(name, 1.0)) for name in own)
+        values = {name: grid.ravel() for name, grid in zip(own, np.meshgrid(*choices), strict=True)}
+        points = points_of(values)
+        scope = Scope(bound.columns, np.ones(len(bound.columns)), self.selector.size, 1, points, bound.use.span)
+        bound.use.word.lower(scope, *self.arguments(bound.use, values, points))
 
     def _argument(self, use: Use, columns: Indices | None, argument: Argument, values: Values, points: int) -> Any:
         node = use.arguments.get(argument.name)

@@ -13,10 +13,10 @@ from pensolve.language.arithmetic import Values, points_of, values_at
 from pensolve.language.spec import BackendName
 from pensolve.results.model import Certificate
 from pensolve_backends.arrays import Floats
-from pensolve_backends.certificate import certify
 from pensolve_backends.finish.exact import TooLarge
+from pensolve_backends.gap import objective_of
 from pensolve_backends.pipeline import Certified, Infeasible, NotCertified, Unbounded, solve_certified
-from pensolve_backends.problem import Duals, Problem, Smooth
+from pensolve_backends.problem import Problem, Smooth
 from pensolve_backends.terms import Term
 from pensolve_backends.uniqueness import found_not_unique
 
@@ -76,9 +76,7 @@ class Fitter:
 
 def user_objective(problem: Problem, coef: Floats, intercept: Floats) -> Floats:
     """Return the objective at coefficients that need not be optimal, all in the user's units."""
-    return problem.user_objective(
-        certify(problem, problem.solver_coef(coef, intercept), Duals.zeros(problem)).objective
-    )
+    return problem.user_objective(objective_of(problem, problem.solver_coef(coef, intercept)))
 
 
 @dataclass(frozen=True)
@@ -88,8 +86,9 @@ class _Solved:
 
     def certificate(self, point: int) -> Certificate:
         at, verdict, duals = np.array([point]), self.solved.verdict, self.solved.duals
-        several = found_not_unique(self.problem.at(at), self.solved.coef[at], Duals(duals.rows[at], duals.balls[at]))
-        return Certificate("optimal", float(verdict.conditions[point]), float(verdict.excess[point]), not several)
+        several = found_not_unique(self.problem.at(at), self.solved.coef[at], duals.at(at))
+        kind = "optimal" if self.problem.is_convex else "stationary"
+        return Certificate(kind, float(verdict.conditions[point]), float(verdict.excess[point]), not several)
 
     def components(self, point: int) -> None:
         """Only PLS has any."""

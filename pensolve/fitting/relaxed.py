@@ -12,6 +12,7 @@ from pensolve.language.arithmetic import Values, points_of, values_at
 from pensolve.results.model import Certificate
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.problem import Problem
+from pensolve_backends.terms import Ball, Piecewise
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ class Relaxed:
     def _refit(self, sample: Sample, values: Values, kept: Indices) -> Fitted | None:
         if len(kept) + self.fitter.binding.intercept > np.count_nonzero(sample.weights):
             return None
-        terms = (term.select(kept) for term in self.fitter.terms(sample, values, penalized=False))
+        constraints = self.fitter.terms(sample, values, penalized=False)
+        terms = (term.select(kept) for term in constraints if isinstance(term, Piecewise | Ball))
         problem = Problem.from_user_units(self.fitter.loss(sample.select(kept), values), filter(None, terms), 1)
         try:
             return self.fitter.solve(problem, values, trial=False)

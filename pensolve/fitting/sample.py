@@ -10,6 +10,7 @@ from pensolve.data.response import Response
 from pensolve.language.losses import Loss
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.data.rows import Marginals, Rows, Survey, survey
+from pensolve_backends.losses.formula import form_of
 from pensolve_backends.losses.general import GeneralLoss, MixtureLoss
 from pensolve_backends.losses.likelihood import Likelihood
 from pensolve_backends.losses.squared import SquaredLoss
@@ -82,9 +83,9 @@ class GeneralSample:
 
     def loss(self, arguments: list[Any]) -> GeneralLoss:
         if self.memo.get("arguments") != arguments:
-            kind, centred = FORMS[self.family.form], self.intercept or self.family.ignores_shift
-            loss = kind(
-                self.likelihood(arguments),
+            likelihood, centred = self.likelihood(arguments), self.intercept or self.family.ignores_shift
+            loss = (FORMS.get(self.family.form) or form_of(likelihood))(
+                likelihood,
                 self.rows,
                 self._survey,
                 self.offset,

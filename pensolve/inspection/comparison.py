@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pensolve.errors import SolveError, SpecError
-from pensolve.fitting.backends import NOT_AN_OPTIMIZATION, all_backends
+from pensolve.errors import BackendError, SolveError, SpecError
+from pensolve.fitting.backends import NOT_AN_OPTIMIZATION, all_backends, choose_backends
 from pensolve.fitting.fitted import Fitted
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import Values, values_at
+from pensolve.language.spec import BackendName
 from pensolve.text import aligned
 
 if TYPE_CHECKING:
@@ -60,7 +61,9 @@ def compare_backends(fitter: Fitter, sample: Sample, values: Values) -> Comparis
     outcomes: dict[str, tuple[float, Fitted] | str] = {}
     failure = None
     for backend in all_backends(fitter.request):
-        forced = replace(fitter, request=replace(fitter.request, name=backend.name))
+        forced = replace(
+            fitter, request=BackendName(backend.name, fitter.request.solver, getattr(backend, "given", None))
+        )
         if reason := backend.declines(fitter.problem(sample, fitter.paths(values)[0])):
             outcomes[backend.name] = f"declines: {reason}"
             continue
@@ -69,11 +72,12 @@ def compare_backends(fitter: Fitter, sample: Sample, values: Values) -> Comparis
             started = perf_counter()
             fitted = forced.fit(sample, values)
             outcomes[backend.name] = perf_counter() - started, fitted
-        except SolveError as error:
+        except (SolveError, BackendError) as error:
             failure, outcomes[backend.name] = error, f"failed: {str(error).splitlines()[0]}"
     solved = [outcome[1] for outcome in outcomes.values() if not isinstance(outcome, str)]
-    if failure and not solved:
-        raise failure
+    if not solved:
+        choose_backends(BackendName(), fitter.problem(sample, fitter.paths(values)[0]))  # raises if all decline
+        raise failure or SolveError("no backend solved this problem")
     best, lowest = min(solved, key=lambda fit: fit.objective.sum()), np.min([fit.objective for fit in solved], axis=0)
 
     def entry(name: str, outcome: tuple[float, Fitted] | str) -> Entry:

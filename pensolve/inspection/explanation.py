@@ -24,6 +24,7 @@ from pensolve_backends.arrays import Indices
 from pensolve_backends.data.rows import Rows
 from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.problem import Problem
+from pensolve_backends.terms import GroupNorms, Piecewise, Separable
 from pensolve_grammar import syntax
 
 STAND_INS = 4
@@ -62,7 +63,7 @@ def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
         for path in fitter.paths(setting | along):
             problem = fitter.problem(sample, path)
     sections = {
-        "Minimize": _objective(binding),
+        "Minimize": _objective(binding, problem),
         "Subject to": _constraints(binding, problem),
         "Method": [[_formula(use), use.word.name] for use in (binding.spec.method, binding.spec.relax) if use],
         "Where": _symbols(binding, dataset),
@@ -74,15 +75,19 @@ def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
     )
 
 
-def _objective(binding: Binding) -> list[list[str]]:
+def _objective(binding: Binding, problem: Problem) -> list[list[str]]:
     spec = binding.spec
-    rows = [[f"  (1/Σw)·Σᵢ wᵢ·{_formula(spec.loss)}", f"{spec.loss.word.name} loss"]]
+    form = f"; it is {'convex, but not ' * problem.loss.is_opaque}piecewise quadratic" * spec.family.is_defined
+    rows = [[f"  (1/Σw)·Σᵢ wᵢ·{_formula(spec.loss)}", f"{spec.loss.word.name} loss{form}"]]
     penalties = binding.uses[: len(spec.penalties)]
-    return rows + [[f"+ {_formula(bound.use)}", _described(binding, bound)] for bound in penalties]
+    return rows + [[f"+ {_formula(bound.use)}", _described(binding, problem, bound)] for bound in penalties]
 
 
 def _constraints(binding: Binding, problem: Problem) -> list[list[str]]:
-    rows = [[_formula(bound.use), _described(binding, bound)] for bound in binding.uses[len(binding.spec.penalties) :]]
+    rows = [
+        [_formula(bound.use), _described(binding, problem, bound)]
+        for bound in binding.uses[len(binding.spec.penalties) :]
+    ]
     rows += [[_written(relation), "on the coefficients β"] for relation in binding.spec.relations]
     for column in binding.reference_levels([term for term in problem.terms if term.source != NOWHERE]):
         rows.append([f'"{binding.selector.names.names[column]}" == 0', "the first level of a free categorical"])
@@ -93,10 +98,10 @@ def _formula(use: Use) -> str:
     slots = {argument.name: str(argument.default) for argument in use.word.arguments}
     for name, node in use.arguments.items():
         slots[name] = f"({_written(node)})" if isinstance(node, syntax.Chain) else _written(node)
-    return use.word.formula.format_map(slots)
+    return use.word.formula.format(*slots.values(), **slots)
 
 
-def _described(binding: Binding, bound: BoundUse) -> str:
+def _described(binding: Binding, problem: Problem, bound: BoundUse) -> str:
     use, features = bound.use, binding.selector.names.names
     scope = _written(use.columns) if use.columns else "all"
     if binding.encoding:
@@ -104,13 +109,27 @@ def _described(binding: Binding, bound: BoundUse) -> str:
     extras = {
         "factors": ", each feature's part times its factor in {} (others 1)",
         "toward": ", with bⱼ measured from the targets {} (others 0)",
+        "groups": ", grouped by the labels {}",
     }
     given = (
         extras[argument.name].format(_written(node))
         for argument, node in use.expressions
         if isinstance(argument, PerFeature)
     )
-    return f"{use.word.name} on {scope}{''.join(given)}"
+    return f"{use.word.name} on {scope}{''.join(given)}{_form(problem, use)}"
+
+
+def _form(problem: Problem, use: Use) -> str:
+    """Say what a definition compiled to, or how many groups a term has."""
+    terms = [term for term in problem.terms if term.source == use.span]
+    if use.word.reads_groups:
+        count = sum(len(term.weight) for term in terms if isinstance(term, GroupNorms | Separable))
+        return f", in {counted(count, 'group')}"
+    if not use.word.is_defined:
+        return ""
+    if all(isinstance(term, Piecewise) for term in terms):
+        return f"; it is {'separable and ' * all(isinstance(term, Separable) for term in terms)}piecewise quadratic"
+    return "; it is convex, but not piecewise quadratic"
 
 
 def _symbols(binding: Binding, dataset: Dataset | None) -> list[list[str]]:
@@ -162,9 +181,9 @@ def _backends(request: BackendName, problem: Problem, spec: Spec) -> list[list[s
     if spec.method:
         return [["native", f"chosen: {NOT_AN_OPTIMIZATION}, so the others decline"]]
     try:
-        chosen = choose_backends(request, problem)[0].name
+        chosen, *fallbacks = (backend.name for backend in choose_backends(request, problem))
     except BackendError:
-        chosen = None
+        chosen, fallbacks = "", []
     rows = []
     for backend in all_backends(request):
         if reason := backend.declines(problem):
@@ -172,7 +191,7 @@ def _backends(request: BackendName, problem: Problem, spec: Spec) -> list[list[s
         elif backend.name == chosen:
             verdict = "chosen: " + ("the fastest that takes this problem" if request.name == "auto" else "asked for")
         else:
-            verdict = "takes it too" + (", and takes over if that fails" * (request.name == "auto"))
+            verdict = "takes it too" + (", and takes over if that fails" * (backend.name in fallbacks))
         rows.append([backend.name, verdict])
     return rows
 

@@ -12,7 +12,8 @@ from pensolve.language.names import english
 from pensolve.language.word import Word
 from pensolve_grammar import syntax
 
-KINDS: dict[str, Mapping[str, Word]] = {
+Words = Mapping[str, Mapping[str, Word]]
+KINDS: Words = {
     "loss": LOSSES,
     "penalty": vocabulary.PENALTIES,
     "prior": vocabulary.PRIORS,
@@ -45,16 +46,16 @@ class Use:
         return [(argument, self.arguments[argument.name]) for argument in written if isinstance(argument, Real)]
 
 
-def read_use(node: syntax.Node, kind: str) -> Use:
+def read_use(node: syntax.Node, kind: str, words: Words = KINDS) -> Use:
     """Read `word`, `word(arguments)` or either followed by `on columns`."""
     subject, columns = (node.subject, node.columns) if isinstance(node, syntax.On) else (node, None)
     name, given = (subject.name, subject.arguments) if isinstance(subject, syntax.Call) else (subject, ())
     if not isinstance(name, syntax.Name):
         raise SpecError(f"expected one {kind} here", node.span, _advice_on_form(node, kind))
-    word = KINDS[kind].get(name.text.lower())
+    word = words[kind].get(name.text.lower())
     if word is None:
-        home = next((other for other, words in KINDS.items() if name.text.lower() in words), None)
-        advice = f"It belongs after '{home}:'." if home else suggestion(name.text, KINDS[kind])
+        home = next((other for other, own in words.items() if name.text.lower() in own), None)
+        advice = f"It belongs after '{home}:'." if home else suggestion(name.text, words[kind])
         raise SpecError(f"unknown {kind.replace('tune', 'tuning rule')} {name.text!r}", name.span, advice)
     if columns and kind in ("loss", "method", "tune"):
         raise SpecError(f"{word.name} does not take 'on'", columns.span)
@@ -65,7 +66,7 @@ def read_use(node: syntax.Node, kind: str) -> Use:
 
 
 def _match(word: Word, given: tuple[syntax.Node, ...], span: syntax.Span) -> dict[str, syntax.Node]:
-    by_name = {english(argument.name): argument.name for argument in word.arguments}
+    by_name = {english(argument.name.lower()): argument.name for argument in word.arguments}
     usage = f"Write {signature(word)}."
     matched: dict[str, syntax.Node] = {}
     for position, node in enumerate(given):

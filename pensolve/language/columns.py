@@ -56,7 +56,7 @@ class Selector:
     def __init__(self, names: Names, groups: Mapping[str, syntax.Declaration], eligible: Mask | None = None) -> None:
         self.names, self.size = names, len(names.names)
         self._eligible = np.ones(self.size, np.bool_) if eligible is None else eligible
-        self._groups, self._group_names = list(groups.values()), Names(list(groups), "group")
+        self.groups, self._group_names = list(groups.values()), Names(list(groups), "group")
         self._resolved: dict[int, Indices] = {}
         self._resolving: list[int] = []
 
@@ -105,7 +105,7 @@ class Selector:
             raise SpecError(f"the group {name.text!r} contains itself, or is over {DEEPEST_GROUP} deep", name.span)
         if group.start not in self._resolved:
             self._resolving.append(group.start)
-            self._resolved[group.start] = self.select(self._groups[group.start].value)
+            self._resolved[group.start] = self.select(self.groups[group.start].value)
             self._resolving.pop()
         return self._resolved[group.start]
 

@@ -17,7 +17,7 @@ from pensolve_backends.losses.tables import Tabled
 
 Domain = Literal["numbers", "counts", "amounts", "binary", "signs", "classes", "times", "densities"]
 Link = Literal["identity", "log", "logit", "sign", "softmax", "mixture"]
-Form = Literal["smooth", "table", "kinked", "mixture"]
+Form = Literal["smooth", "table", "kinked", "mixture", "defined"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,8 +23,11 @@ class Offset:
 
 @dataclass(frozen=True)
 class BackendName:
+    """`given` is a backend that was passed as an object."""
+
     name: str = "auto"
     solver: str | None = None
+    given: Any = None
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,13 @@ class Given:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Spec:
-    """The result of `pensolve.parse`. A field is None where the default depends on the data."""
+    """The result of `pensolve.parse`. A field is None where the default depends on the data.
+
+    `used` holds the files that its definitions came from, so that a pickle needs none of them.
+    """
 
     text: str
+    used: tuple[syntax.Source, ...] = ()
     response: Label | None = None
     features: syntax.Node | None = None
     weights: Label | None = None
@@ -64,13 +71,14 @@ class Spec:
         return f"pensolve.parse({self.text!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from pensolve.language.statements import parse_text
+        from pensolve.language.statements import assemble
 
-        return parse_text, (self.text, None)
+        return assemble, (syntax.Source(self.text), self.used)
 
     @property
     def family(self) -> Loss:
-        return LOSSES[self.loss.word.name]
+        assert isinstance(self.loss.word, Loss)
+        return self.loss.word
 
     @property
     def penalties(self) -> tuple[Use, ...]:

@@ -5,19 +5,21 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-import pensolve_grammar
-from pensolve.decoding import NOT_TEXT, read_text
+from pensolve.definitions.library import defined_words, read_source, statements_of, used_sources
+from pensolve.definitions.registered import REGISTERED
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.arguments import Choice, Column, Switch
-from pensolve.language.calls import Use, read_use
+from pensolve.language.calls import KINDS, Use, Words, read_use
 from pensolve.language.candidates import read_candidates
 from pensolve.language.combinations import check_combinations
 from pensolve.language.names import english
 from pensolve.language.spec import BackendName, Given, Label, Offset, Spec
 from pensolve.language.vocabulary import RELAX
+from pensolve.language.word import Word
 from pensolve_grammar import syntax
 
 BACKENDS = ("auto", "native", "osqp", "cvxpy")
+Readers = dict[str, Callable[[syntax.Node], Any]]
 SpecLike = Spec | str | os.PathLike[str]
 
 
@@ -29,27 +31,31 @@ def parse(spec: SpecLike) -> Spec:
         raise SpecError(
             f"a spec is text or a file's path, not {type(spec).__name__}", advice="It is the first argument."
         )
-    if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
-        return parse_text(spec, None)
-    try:
-        return parse_text(read_text(spec), os.fspath(spec))
-    except OSError as error:
-        raise SpecError(f"cannot read the spec {os.fspath(spec)}: {error.strerror}") from None
-    except UnicodeError:
-        raise SpecError(f"{os.fspath(spec)} {NOT_TEXT}", advice="Save it with the UTF-8 encoding.") from None
+    is_text = isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec)
+    source = syntax.Source(str(spec)) if is_text else read_source(os.fspath(spec))
+    return assemble(source, used_sources(source))
+
+
+def assemble(source: syntax.Source, used: tuple[syntax.Source, ...]) -> Spec:
+    return _assembled(source, used, tuple(REGISTERED.items()))
 
 
 @lru_cache(maxsize=64)
-def parse_text(text: str, file: str | None) -> Spec:
-    try:
-        statements = pensolve_grammar.parse(text, file)
-    except pensolve_grammar.SyntaxFault as fault:
-        raise SpecError(fault.message, fault.span, fault.advice) from None
+def _assembled(
+    source: syntax.Source, used: tuple[syntax.Source, ...], registered: tuple[tuple[str, Word], ...]
+) -> Spec:
+    defined = defined_words([*used, source])
+    defined["penalty"] = dict(registered) | defined["penalty"]
+    words = {kind: {**built_in, **defined.get(kind, {})} for kind, built_in in KINDS.items()}
+    readers = SETTINGS | {
+        "loss": lambda node: read_use(node, "loss", words),
+        "penalty": lambda node: _penalties(node, words),
+    }
     fields: dict[str, Any] = {"penalty": [], "constraint": [], "given": {}, "groups": {}, "levels": {}}
-    for statement in statements:
+    for statement in statements_of(source):
         match statement:
             case syntax.Setting():
-                _add_setting(fields, statement)
+                _add_setting(fields, statement, readers)
             case syntax.Assignment(name=name):
                 if name.text.lower() in SETTINGS and not isinstance(statement.value, syntax.Number | syntax.Sequence):
                     raise SpecError(f"{name.text} takes ':' and not '='", name.span, f"Write '{name.text}: …'.")
@@ -57,18 +63,16 @@ def parse_text(text: str, file: str | None) -> Spec:
             case syntax.Declaration(keyword=keyword, name=name):
                 kind = Choice("a declaration", None, ("group", "levels")).read(keyword)
                 _put(fields["groups" if kind == "group" else kind], name.text, statement, name)
-            case syntax.Definition(keyword=keyword) | syntax.Directive(keyword=keyword):
-                _refuse(keyword)
     fields.update({key: tuple(fields[key]) for key in REPEATABLE})
-    check_combinations(spec := Spec(text, **fields))
+    check_combinations(spec := Spec(source.text, used, **fields))
     return spec
 
 
-def _add_setting(fields: dict[str, Any], setting: syntax.Setting) -> None:
+def _add_setting(fields: dict[str, Any], setting: syntax.Setting, readers: Readers) -> None:
     key = setting.key.text.lower()
     if key not in SETTINGS:
         raise SpecError(f"unknown key {setting.key.text!r}", setting.key.span, suggestion(key, SETTINGS))
-    value = SETTINGS[key](setting.value)
+    value = readers[key](setting.value)
     if key in REPEATABLE:
         fields[key] += value
     else:
@@ -81,21 +85,15 @@ def _put(table: dict[str, Any], key: str, value: object, name: Label) -> None:
     table[key] = value
 
 
-def _refuse(keyword: syntax.Name) -> None:
-    if keyword.text.lower() in ("define", "use"):
-        raise SpecError("this version of pensolve does not take definitions", keyword.span)
-    raise SpecError(f"expected ':' or '=' after {keyword.text!r}", keyword.span, suggestion(keyword.text, SETTINGS))
-
-
-def _penalties(node: syntax.Node) -> list[Use]:
+def _penalties(node: syntax.Node, words: Words = KINDS) -> list[Use]:
     if isinstance(node, syntax.Name) and node.text.lower() == "none":
         return []
     if not isinstance(node, syntax.Sum):
-        return [read_use(node, "penalty")]
+        return [read_use(node, "penalty", words)]
     if "-" in node.operators:
         advice = 'Penalties only add up. Quote a column whose name holds a hyphen, as in "HLA-A".'
         raise SpecError("a penalty cannot be subtracted", node.operands[node.operators.index("-") + 1].span, advice)
-    return [use for operand in node.operands for use in _penalties(operand)]
+    return [use for operand in node.operands for use in _penalties(operand, words)]
 
 
 def _constraints(node: syntax.Node) -> list[Use | syntax.Comparison]:
@@ -121,12 +119,16 @@ def _backend(node: syntax.Node) -> BackendName:
     match node:
         case syntax.Call(arguments=(syntax.Name(text=solver) | syntax.String(text=solver),)):
             return BackendName(Choice("a backend with a solver", None, ("cvxpy",)).read(node.name), solver.upper())
+        case _ if node.span.text.lower() in BACKENDS:
+            return BackendName(node.span.text.lower())
         case _:
-            return BackendName(Choice("backend", None, BACKENDS).read(node))
+            from pensolve.fitting.plugins import installed_names
+
+            return BackendName(Choice("backend", None, (*BACKENDS, *installed_names())).read(node))
 
 
 REPEATABLE = ("penalty", "constraint")
-SETTINGS: dict[str, Callable[[syntax.Node], Any]] = {
+SETTINGS: Readers = {
     "response": Column("response").read,
     "features": lambda node: node,
     "weights": Column("weights").read,

@@ -4,6 +4,7 @@ import numpy as np
 
 from pensolve.language.arguments import Choice, Column, PerFeature, Real, Whole
 from pensolve.language.scope import Scope
+from pensolve.language.sorted_norm import SortedNorm
 from pensolve.language.word import Word, by_name
 from pensolve_backends.arrays import Floats
 from pensolve_backends.terms import Table, Term
@@ -15,6 +16,23 @@ def _elastic_net(scope: Scope, strength: Floats, mix: Floats | float, *per_featu
 
 def _uniform_shrink(scope: Scope, strength: Floats) -> list[Term]:
     return scope.raw(Table.elastic(0 * strength, strength), target=1 / len(scope.columns))
+
+
+def _mcp(scope: Scope, strength: Floats, gamma: Floats) -> list[Term]:
+    zero = scope.constant(0)
+    knots, slopes, curvatures = [zero, gamma * strength], [strength, zero], [-1 / gamma, zero]
+    return scope.standardized(Table.even(*map(np.column_stack, (knots, slopes, curvatures))))
+
+
+def _scad(scope: Scope, strength: Floats, gamma: Floats) -> list[Term]:
+    zero, bend = scope.constant(0), 1 / (gamma - 1)
+    knots, slopes = [zero, strength, gamma * strength], [strength, gamma * strength * bend, zero]
+    return scope.standardized(Table.even(*map(np.column_stack, (knots, slopes, [zero, -bend, zero]))))
+
+
+def _slope(scope: Scope, strength: Floats, rates: Floats) -> list[Term]:
+    norms = {rate: SortedNorm.for_rate(rate, len(scope.columns)) for rate in set(rates.tolist())}
+    return scope.convex("slope", strength, [norms[rate] for rate in rates.tolist()])
 
 
 def _nonnegative(scope: Scope) -> list[Term]:
@@ -70,6 +88,51 @@ PENALTIES = by_name(
         _uniform_shrink,
         combines=True,
         help="Pulls a stack's M weights toward equal ones",
+    ),
+    Word(
+        "group_lasso",
+        "{λ}·Σ √|g|·‖b_g‖₂ over the groups g",
+        (STRENGTH, PerFeature("groups", low=-1, default=-1)),
+        Scope.group_norms,
+        reads_groups=True,
+        help="Selects whole groups of features, such as all levels of a categorical",
+    ),
+    Word(
+        "fused",
+        "{λ}·Σ|βⱼ₊₁ − βⱼ|",
+        (STRENGTH,),
+        lambda scope, strength: scope.sliding(Table.elastic(strength, 0 * strength), np.array([-1.0, 1.0])),
+        ordered=True,
+        help="Makes runs of neighbouring coefficients exactly equal",
+    ),
+    Word(
+        "smooth",
+        "({λ}/2)·Σ(βⱼ₊₁ − 2βⱼ + βⱼ₋₁)²",
+        (STRENGTH,),
+        lambda scope, strength: scope.sliding(Table.elastic(0 * strength, strength), np.array([1.0, -2.0, 1.0])),
+        ordered=True,
+        help="Pulls neighbouring coefficients toward a straight line",
+    ),
+    Word(
+        "slope",
+        "{λ}·Σ Φ⁻¹(1 − {q}·j/(2M))·|b|₍ⱼ₎, largest first",
+        (STRENGTH, Real("q", high=1, strict=True, default=0.1)),
+        _slope,
+        help="Penalizes the largest coefficients most, and gives correlated features one size",
+    ),
+    Word(
+        "mcp",
+        "Σ({λ}·|bⱼ| − bⱼ²/(2·{γ}) up to |bⱼ| = {γ}·{λ}, and level from there)",
+        (STRENGTH, Real("γ", low=1, strict=True, default=3)),
+        _mcp,
+        help="Selects as the lasso does, but leaves large coefficients unshrunk. Not convex",
+    ),
+    Word(
+        "scad",
+        "Σ({λ}·|bⱼ| up to |bⱼ| = {λ}, bending to level at {γ}·{λ})",
+        (STRENGTH, Real("γ", low=2, strict=True, default=3.7)),
+        _scad,
+        help="Is the lasso for small coefficients, and leaves large ones unshrunk. Not convex",
     ),
 )
 

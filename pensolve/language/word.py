@@ -12,8 +12,9 @@ from pensolve_backends.terms import Term
 class Word:
     """One loss, penalty, prior, constraint, method or tuning rule.
 
-    `formula` has a slot for each argument. `lower` takes a `Scope`, then the arguments with one value per path
-    point. A word that `combines` treats features as models to average; one that is `ordered` reads their order.
+    `formula` has a slot for each argument, by name or by position. `lower` takes a `Scope`, then the arguments with
+    one value per path point. A word that `combines` treats features as models to average; one that is `ordered`
+    reads their order. One that `is_defined` is a user's own.
     Elastic nets are priors, and with bounds they are the terms under which degrees of freedom are defined.
     `help` is its line in docs/reference.md.
     """
@@ -27,6 +28,8 @@ class Word:
     sums_to_one: bool = False
     is_elastic_net: bool = False
     is_bound: bool = False
+    is_defined: bool = False
+    reads_groups: bool = False
     help: str = ""
 
 

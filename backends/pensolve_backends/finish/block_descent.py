@@ -108,7 +108,9 @@ def _visit(model: Blocks, point: int, group: int, x: Floats, gradient: Floats, a
             step = best[slot] - values[slot]
             if step != 0:
                 own = around(model.pieces, point, groups.coordinate[first + slot], best[slot]).left_curvature
-                settled &= abs(step) * (model.bound[j] + own + stiffness * groups.scale[first + slot] ** 2) <= allowed[j]
+                settled &= (
+                    abs(step) * (model.bound[j] + own + stiffness * groups.scale[first + slot] ** 2) <= allowed[j]
+                )
                 values[slot] = best[slot]
                 for other in range(len(members)):
                     slopes[other] += step * model.hessian[j, members[other]]
@@ -194,7 +196,8 @@ def _leap(model: Blocks, point: int, state: Floats, goal: Floats) -> None:
             goal[j] = x if penalty.on_corner or not norm else min(max(guess, penalty.below), penalty.above)
             if goal[j] != guess:
                 cholesky.add_multiple(goal[size:], goal[j] - guess, model.hessian[j], size)
-            if (step := goal[j] - x) != 0:
+            step = goal[j] - x
+            if step != 0:
                 rise += step * (penalty.left + penalty.left_curvature * step / 2)
                 growth += groups.scale[entry] ** 2 * step * (2 * x + step)
         if growth != 0:

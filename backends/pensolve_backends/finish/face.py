@@ -10,7 +10,6 @@ from pensolve_backends.coordinate import around, nearby_corner
 from pensolve_backends.finish import cholesky
 from pensolve_backends.layout import Pieces
 
-
 # Stands for the curvature of a coordinate that cannot join the face.
 HELD = -np.inf
 
@@ -120,7 +119,7 @@ def solve_face(model: Model, state: State, face: Face, point: int, noise: float)
     """Minimize over the coordinates that are off their corners.
 
     One that depends on the others is tried as the last member: Newton's step then runs along the flat (or concave)
-    direction until some coordinate meets a corner and leaves. If none does, it waits outside, since no row can follow it.
+    direction until some coordinate meets a corner and leaves. If none does, it waits outside: no row can follow it.
     """
     _review(model, state, face, point)
     candidate, size = 0, len(state.x)

@@ -22,7 +22,7 @@ def snap(problem: Problem, x: Floats, bound: float) -> Floats:
     """For a problem of one point: return the boldest snap that leaves the gap as it was, or else the best one."""
     raw = objective_of(problem, x[None])[0]
     allowed = FREE * problem.loss.null_loss + (2 * abs(raw - bound) if np.isfinite(raw) else 0)
-    tried = []
+    tried: list[tuple[float, Floats]] = []
     for reach in REACHES * max(1, np.abs(x).max()):
         snapped = _within(problem, x, reach)
         if (gap := objective_of(problem, snapped)[0] - bound) <= allowed:
@@ -51,7 +51,9 @@ def _tie_sizes(x: Floats, columns: Indices, scale: Floats, reach: float) -> None
     order = np.argsort(np.abs(x[columns]) * scale)
     columns, scale = columns[order], scale[order]
     sizes = np.abs(x[columns]) * scale
-    for run in np.split(np.arange(len(sizes)), 1 + np.flatnonzero(np.diff(sizes) > reach * np.minimum(scale[1:], scale[:-1]))):
+    for run in np.split(
+        np.arange(len(sizes)), 1 + np.flatnonzero(np.diff(sizes) > reach * np.minimum(scale[1:], scale[:-1]))
+    ):
         if len(run) > 1:
             mean = np.average(sizes[run], weights=scale[run] ** -2)
             near = mean + np.spacing(mean) * np.arange(NEIGHBOURS)[:, None]

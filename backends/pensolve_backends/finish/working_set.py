@@ -36,7 +36,7 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     gradients = loss.evaluate(starts)[1]
     if problem.size <= (FEW_IN_USE if layout.rows else FEWEST_CANDIDATES) or loss.holds_hessian:
         everything = np.arange(problem.size)
-        solver = Grouped(problem, everything, accuracy) if problem.groups else Exact(problem, everything)
+        solver: Solver = Grouped(problem, everything, accuracy) if problem.groups else Exact(problem, everything)
         return minimize(problem, solver, np.arange(problem.points), everything, starts, gradients)
 
     coef = np.zeros((problem.points, problem.size))

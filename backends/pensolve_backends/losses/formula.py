@@ -5,10 +5,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from pensolve_backends.arrays import Floats
+from pensolve_backends.arrays import Floats, Matrix
 from pensolve_backends.losses.general import GeneralLoss
+from pensolve_backends.losses.likelihood import Likelihood
 from pensolve_backends.losses.rowwise import RowWise
-from pensolve_backends.losses.table_loss import secant_sizes
+from pensolve_backends.losses.table_loss import KinkedLoss, TableLoss, secant_sizes
+from pensolve_backends.losses.tables import Tabled
+from pensolve_backends.table_algebra import slope_jumps
 
 # Slopes only find the null model and the units, so a central difference over this share of η is enough.
 NUDGE = 1e-7
@@ -55,7 +58,7 @@ class Opaque:
         return np.asarray((1.0 * falls[1] - falls[0]) * self.formula.can_level_off)
 
     def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
-        return float(_minimizer(lambda eta: (self._value(y, eta[:, None] + offset) @ shares), 1)[0])
+        return float(_minimizer(lambda eta: self._value(y, eta[:, None] + offset) @ shares, 1)[0])
 
     def _best(self, y: Floats) -> Floats:
         return _minimizer(lambda eta: self._value(y, eta), len(y))
@@ -84,6 +87,12 @@ def _minimizer(function: Any, count: int) -> Floats:
 class OpaqueLoss(GeneralLoss):
     is_opaque = True
 
+    def _null_model(self, matrix: Matrix, offset: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
+        rows = self.likelihood
+        assert isinstance(rows, RowWise)
+        constants = np.array([rows.family.guess(rows.y, rows.shares, offset)])
+        return constants, np.zeros(len(self.diagonal)), offset + constants[:, None]
+
     def _natural_sizes(self, null: Floats, slopes: Floats) -> tuple[float, float]:
         return secant_sizes(float(self.user_null_loss), slopes)
 
@@ -98,3 +107,10 @@ class OpaqueLoss(GeneralLoss):
         shares = rows.shares / self.units.objective
         total = (shares * size) @ unit + shares @ (level + 0 * rows.y) - rows.perfect / self.units.objective
         return total, [moved == (root.matrix / step) @ coef - centre, centre == (root.centre / step) @ coef]
+
+
+def form_of(likelihood: Likelihood) -> type[GeneralLoss]:
+    """Return the class for a user's own loss."""
+    if not (isinstance(likelihood, RowWise) and isinstance(likelihood.family, Tabled)):
+        return OpaqueLoss
+    return KinkedLoss if slope_jumps(likelihood.family.table).any() else TableLoss

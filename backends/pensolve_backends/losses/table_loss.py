@@ -71,11 +71,12 @@ class KinkedLoss(TableLoss):
     is_quadratic = has_kink = True
 
     def _null_model(self, matrix: Matrix, offset: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
-        """The best constant lies exactly on some row's kink."""
+        """The best constant lies exactly on some row's kink, unless it does better between two."""
         near, start, _ = super()._null_model(matrix, offset, scale)
         table, level, sign, _ = self._rows
         kinks = ((level - table.knots.T) * sign - offset).ravel()
-        constants = kinks[[np.argmin(np.abs(kinks - near))]]
+        both = np.append(kinks[np.argmin(np.abs(kinks - near))], near)
+        constants = both[[np.argmin(self.likelihood.evaluate(offset + both[:, None, None])[0])]]
         return constants, start, offset + constants[:, None]
 
     def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
