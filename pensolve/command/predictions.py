@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pensolve.data.frame_table import FrameTable
+from pensolve.data.table import Table
 from pensolve.errors import DataError, suggestion
 from pensolve.results.model import Model
 from pensolve.text import unused_name
 
 
-def prediction_frame(model: Model, table: FrameTable, keep: Sequence[str], kind: str) -> pl.DataFrame:
+def prediction_frame(model: Model, table: Table, keep: Sequence[str], kind: str) -> pl.DataFrame:
     """Return the kept columns, then the predictions: null where there is none, and of one type whatever the rows."""
     columns: dict[str, pl.Series] = {}
     for name in keep:
         if (found := table.lookup.find(name)) is None:
             advice = suggestion(name, table.names)
             raise DataError("there is no such column to keep", advice, file=table.file, column=name)
-        columns[table.names[found.start]] = pl.Series(table.as_written(found.start))
+        columns[table.names[found.start]] = table.as_written(found.start)
     values = model.predict_proba(table) if kind == "proba" else model.predict(table, type=kind)
     headings = ["prediction"] if values.ndim == 1 else [f"{kind}={label}" for label in model.outcome.classes or (0, 1)]
     for heading, column in zip(headings, values.reshape(len(values), len(headings)).T, strict=True):

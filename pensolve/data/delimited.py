@@ -39,8 +39,8 @@ class DelimitedTable(FrameTable):
         place = self._layout.names.index(self._names_in_file[column])
         return _scan(self._content, self._layout, ()).select(pl.nth(place)).collect().to_series().gather(self.rows)
 
-    def as_written(self, column: int) -> list[object]:
-        return self._as_text(column).to_list()
+    def as_written(self, column: int) -> pl.Series:
+        return self._as_text(column)
 
 
 def read_delimited(content: bytes, file: str) -> DelimitedTable:

@@ -96,8 +96,8 @@ class FrameTable(Table):
     def is_typed_text(self, column: int) -> bool:
         return self._typed and self._types[column] == nw.String
 
-    def as_written(self, column: int) -> list[object]:
-        return self._series(column).to_list()
+    def as_written(self, column: int) -> pl.Series:
+        return self._series(column).to_polars()
 
     def _typed_numbers(self, columns: Indices) -> Floats:
         part = self.frame[:, columns.tolist()]

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import index
-from typing import Self, SupportsIndex
+from typing import TYPE_CHECKING, Self, SupportsIndex
 
 import numpy as np
 
 from pensolve.errors import DataError
 from pensolve.language.columns import Names
 from pensolve_backends.arrays import Floats, Indices, Mask, Matrix
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,10 @@ class Table(ABC):
         """Whether the table itself says that a column is text, as a file cannot."""
         return False
 
-    def as_written(self, column: int) -> list[object]:
-        return list(self.vector(column).tolist())
+    def as_written(self, column: int) -> "pl.Series":
+        import polars as pl
+
+        return pl.Series(self.vector(column))
 
     def covering(self, names: Sequence[str]) -> "Table":
         """Return the table with any of these columns that its format leaves implicit."""
