@@ -23,16 +23,19 @@ SpecLike = Spec | str | os.PathLike[str]
 
 def parse(spec: SpecLike) -> Spec:
     """Read a spec from its text, or from a path (a string counts as one if it ends in `.pen`)."""
-    if isinstance(spec, Spec):
-        return spec
+    return spec if isinstance(spec, Spec) else parse_text(*read_source(spec))
+
+
+def read_source(spec: str | os.PathLike[str]) -> tuple[str, str | None]:
+    """Return a spec's text, and its file if it has one."""
     if not isinstance(spec, str | os.PathLike):
         raise SpecError(
             f"a spec is text or a file's path, not {type(spec).__name__}", advice="It is the first argument."
         )
     if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
-        return parse_text(spec, None)
+        return spec, None
     try:
-        return parse_text(read_text(spec), os.fspath(spec))
+        return read_text(spec), os.fspath(spec)
     except OSError as error:
         raise SpecError(f"cannot read the spec {os.fspath(spec)}: {error.strerror}") from None
     except UnicodeError:
