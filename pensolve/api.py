@@ -1,10 +1,11 @@
 """The public functions. docs/python.md describes their shared arguments."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pensolve.data.roles import Inputs
-from pensolve.errors import SpecError
+from pensolve.errors import SpecError, recorded_warnings
 from pensolve.fitting.backends import choose_backends, requested_backend
 from pensolve.inspection.comparison import Comparison, compare_backends
 from pensolve.inspection.explanation import explain_fit, explain_without_data
@@ -39,9 +40,10 @@ def fit(
     **hyperparameters: Any,
 ) -> Model:
     """Fit one certified model. Hyperparameters without a single value are tuned."""
-    with threads(n_jobs):
+    with threads(n_jobs), recorded_warnings() as warned:
         inputs = Inputs(data, y, weights, offset, folds)
-        return fit_model(Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress))
+        model = fit_model(Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress))
+    return replace(model, warnings=tuple(dict.fromkeys(warned)))
 
 
 def path(

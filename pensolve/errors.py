@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from sys import _getframe
 
@@ -13,6 +15,8 @@ WIDEST_EXCERPT = 120
 MOST_CHOICES = 16
 # One wrong letter in four is a typo; more is another word.
 SIMILAR = 0.7
+
+_RECORD: ContextVar[list[str]] = ContextVar("warnings")
 
 
 class PensolveError(Exception):
@@ -67,7 +71,18 @@ def warn(message: str) -> None:
     frame, level, package = _getframe(), 1, str(Path(__file__).parent)
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(printable(message), PensolveWarning, stacklevel=level)
+    _RECORD.get([]).append(message := printable(message))
+    warnings.warn(message, PensolveWarning, stacklevel=level)
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Yield a list that gets this thread's warnings as they are issued, whatever the filters do with them."""
+    token = _RECORD.set([])
+    try:
+        yield _RECORD.get()
+    finally:
+        _RECORD.reset(token)
 
 
 def place(span: Span) -> str:

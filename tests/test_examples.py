@@ -11,8 +11,9 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 @pytest.fixture
-def example(request, capsys):
+def example(request, capsys, tmp_path, monkeypatch):
     """The variables of the script that the test is named after, once it has run."""
+    monkeypatch.chdir(tmp_path)
     script = EXAMPLES / f"{request.node.name.removeprefix('test_')}.py"
     variables = runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
@@ -72,3 +73,11 @@ def test_correlated_group(example):
     assert not example.lasso.lower[sensors].any()
     assert (example.elastic_net.selection_rate[sensors] == 1).all()
     assert np.ptp(example.elastic_net.model.coef[sensors]) < 0.02
+
+
+def test_diabetes_paths(example):
+    lasso, ridge = example.paths.values()
+    assert set(np.count_nonzero(lasso.coef, axis=1)) >= {0, 2, 4, 7, 10}
+    assert ridge.coef.all()
+    assert np.abs(lasso.coef_std[-1] - ridge.coef_std[-1]).max() < 1
+    assert Path("diabetes_paths.png").read_bytes().startswith(b"\x89PNG")

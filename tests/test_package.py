@@ -12,13 +12,17 @@ SOLVERS = {"cvxpy", "osqp", "numba"}
 
 def modules_loaded_by(code):
     script = f"import sys, pensolve\n{code}\nprint(*sys.modules)"
-    return set(
-        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    return set(done.stdout.splitlines()[-1].split())
 
 
 def test_importing_loads_no_solver():
     assert not modules_loaded_by("") & {*SOLVERS, "sklearn", "matplotlib"}
+
+
+def test_help_loads_no_solver_and_no_array_library():
+    code = "from pensolve.command import app\nfor rest in [], ['fit']: app([*rest, '--help'], standalone_mode=False)"
+    assert not modules_loaded_by(code) & {*SOLVERS, "numpy", "polars", "matplotlib", "jinja2"}
 
 
 def test_predicting_from_a_saved_model_loads_no_solver(tmp_path):

@@ -15,7 +15,8 @@ from pensolve.errors import SpecError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A spec's file, or its text.")]
-DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A CSV file with a header.")]
+DATA_HELP = "A CSV or TSV file (also gzipped), a Parquet, Arrow, xlsx or svmlight file, or - for standard input."
+DataArgument = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 Response = Annotated[str | None, typer.Option(metavar="COLUMN", help="The outcome, in place of the spec's.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="As in λ=0.1 or 'α=[0.5, 1]'.")]
 Backend = Annotated[str | None, typer.Option(metavar="NAME", help="auto, native, osqp, cvxpy or 'cvxpy(SCS)'.")]
@@ -38,36 +39,51 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+def _examples(*calls: str) -> str:
+    """Return the end of a help page. The backspace keeps the lines from being wrapped."""
+    return "\b\nExamples:" + "".join(f"\n  pensolve {call}" for call in calls)
+
+
+@app.callback(
+    epilog=_examples(
+        'fit "penalty: lasso(λ)" data.csv --response price -o model.json',
+        "predict model.json new.csv --keep id",
+        "fit --help",
+    )
+)
 def _root(
     _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
-    """Fit penalized models from a few lines of text, with every solution certified.
-
-    \b
-    pensolve fit "penalty: lasso(λ)" data.csv --response price -o model.json
-    pensolve predict model.json new.csv --keep id
-    """
+    """Fit penalized models from a few lines of text, with every solution certified."""
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        'fit "penalty: lasso(λ)" data.csv --response price',
+        "fit spec.pen data.csv -o model.json --report fit.html",
+        "fit spec.pen data.csv --set λ=0.1 --json",
+    )
+)
 def fit(
     spec: SpecArgument,
     data: DataArgument,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model here.")] = None,
     plot: Plot = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained HTML page here.")] = None,
     response: Response = None,
     settings: Settings = None,
     backend: Backend = None,
     as_json: Json = False,
 ) -> None:
     """Fit one model, tuning whatever has no single value."""
-    check_outputs(spec, data, model=output, plot=plot)
+    check_outputs(spec, data, model=output, plot=plot, report=report)
     model = pensolve.fit(_spec(spec), data, response, params=_params(settings), backend=backend)
     if output:
         model.save(output)
     if plot:
         write_plot(model.plot(), plot)
+    if report:
+        model.report(report)
     if as_json:
         coef = dict(zip(model.feature_names, model.coef.tolist(), strict=True))
         print_json(
@@ -77,7 +93,12 @@ def fit(
         print(model.summary())
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        'path "penalty: ridge(λ)" data.csv --response price --plot path.png',
+        'path spec.pen data.csv --set "λ=logspace(0.01, 1, 20)" -o path.parquet',
+    )
+)
 def path(
     spec: SpecArgument,
     data: DataArgument,
@@ -88,7 +109,7 @@ def path(
     backend: Backend = None,
     as_json: Json = False,
 ) -> None:
-    """Fit at every value of one hyperparameter, and write a row for each."""
+    """Fit at each value of one hyperparameter, a row for each."""
     from pensolve.command.tables import write_table
 
     check_outputs(spec, data, table=output, plot=plot)
@@ -104,7 +125,12 @@ def path(
         )
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        "predict model.json new.csv --keep id -o predictions.csv",
+        "predict model.json new.csv --type link -o scores.parquet",
+    )
+)
 def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A file saved by 'fit -o'.")],
     data: DataArgument,
@@ -128,16 +154,20 @@ def predict(
         print_json(frame.to_dict(as_series=False))
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        'explain "loss: poisson; penalty: elastic_net(λ, 0.5)"', "explain spec.pen data.csv --backend osqp"
+    )
+)
 def explain(
     spec: SpecArgument,
-    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="A CSV file with a header.")] = None,
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help=DATA_HELP)] = None,
     response: Response = None,
     settings: Settings = None,
     backend: Backend = None,
     as_json: Json = False,
 ) -> None:
-    """Show the objective in formulas, and which backend would solve it."""
+    """Show the objective in formulas, and the choice of backend."""
     text = pensolve.explain(_spec(spec), data, response, params=_params(settings), backend=backend)
     if as_json:
         print_json({"explanation": text})
@@ -145,7 +175,11 @@ def explain(
         print(text)
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        "compare spec.pen data.csv --set λ=0.1", 'compare "constraint: nonnegative" data.csv --response price --json'
+    )
+)
 def compare(
     spec: SpecArgument,
     data: DataArgument,
@@ -162,7 +196,7 @@ def compare(
         print(comparison)
 
 
-@app.command()
+@app.command(epilog=_examples("stability spec.pen data.csv --resamples 50 --plot ranges.png"))
 def stability(
     spec: SpecArgument,
     data: DataArgument,
@@ -176,7 +210,7 @@ def stability(
     backend: Backend = None,
     as_json: Json = False,
 ) -> None:
-    """Show how far the coefficients move over resamples, and a stack's bounds."""
+    """Show coefficients' ranges over resamples, and stack bounds."""
     check_outputs(spec, data, plot=plot)
     result = pensolve.stability(
         _spec(spec), data, response, params=_params(settings), backend=backend, resamples=resamples, noise=noise

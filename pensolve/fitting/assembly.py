@@ -10,12 +10,13 @@ from pensolve.fitting.failures import where
 from pensolve.fitting.fitted import Fitted, Method
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.sample import Sample, SquaredSample
+from pensolve.inspection.explanation import formula_sections
 from pensolve.language.arithmetic import values_at
 from pensolve.language.candidates import distinct_candidates
 from pensolve.language.names import greek
 from pensolve.results.bayes import describe_prior
 from pensolve.results.coef_path import CoefPath
-from pensolve.results.model import Model, Training
+from pensolve.results.model import Formula, Model, Training
 from pensolve.results.outcome import squeezed
 from pensolve_backends.threads import threads
 
@@ -75,6 +76,7 @@ class Assembler:
             prior=self._prior(values, lack),
             notes=notes,
         )
+        sections = formula_sections(binding, dataset, None)
         return Model(
             spec=spec.text,
             coef=squeezed(coef[0]),
@@ -88,6 +90,7 @@ class Assembler:
             outcome=dataset.outcome,
             training=training,
             components=fitted.details.components(point),
+            formulas=tuple(Formula(heading, *row) for heading, rows in sections.items() for row in rows),
         )
 
     def _prior(self, values: dict[str, float], lack: float) -> str | None:

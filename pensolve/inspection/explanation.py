@@ -61,17 +61,23 @@ def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
     for setting in names.settings():  # lowering checks every candidate
         for path in fitter.paths(setting | along):
             problem = fitter.problem(sample, path)
-    sections = {
-        "Minimize": _objective(binding),
-        "Subject to": _constraints(binding, problem),
-        "Method": [[_formula(use), use.word.name] for use in (binding.spec.method, binding.spec.relax) if use],
-        "Where": _symbols(binding, dataset),
+    sections = formula_sections(binding, dataset, problem) | {
         "Hyperparameters": _hyperparameters(binding),
         "Backends": _backends(fitter.request, problem, binding.spec),
     }
     return "\n\n".join(
         "\n  ".join([title, *aligned(rows, "<" * len(rows[0]))]) for title, rows in sections.items() if rows
     )
+
+
+def formula_sections(binding: Binding, dataset: Dataset | None, problem: Problem | None) -> dict[str, list[list[str]]]:
+    """Return rows of a formula and its meaning, by heading. Reference levels are listed only given the problem."""
+    return {
+        "Minimize": _objective(binding),
+        "Subject to": _constraints(binding, problem),
+        "Method": [[_formula(use), use.word.name] for use in (binding.spec.method, binding.spec.relax) if use],
+        "Where": _symbols(binding, dataset),
+    }
 
 
 def _objective(binding: Binding) -> list[list[str]]:
@@ -81,10 +87,12 @@ def _objective(binding: Binding) -> list[list[str]]:
     return rows + [[f"+ {_formula(bound.use)}", _described(binding, bound)] for bound in penalties]
 
 
-def _constraints(binding: Binding, problem: Problem) -> list[list[str]]:
+def _constraints(binding: Binding, problem: Problem | None) -> list[list[str]]:
     rows = [[_formula(bound.use), _described(binding, bound)] for bound in binding.uses[len(binding.spec.penalties) :]]
     rows += [[_written(relation), "on the coefficients β"] for relation in binding.spec.relations]
-    for column in binding.reference_levels([term for term in problem.terms if term.source != NOWHERE]):
+    for column in (
+        binding.reference_levels([term for term in problem.terms if term.source != NOWHERE]) if problem else ()
+    ):
         rows.append([f'"{binding.selector.names.names[column]}" == 0', "the first level of a free categorical"])
     return rows
 
@@ -100,7 +108,7 @@ def _described(binding: Binding, bound: BoundUse) -> str:
     use, features = bound.use, binding.selector.names.names
     scope = _written(use.columns) if use.columns else "all"
     if binding.encoding:
-        scope = f"{counted(len(bound.columns), 'feature')}: {listed([features[at] for at in bound.columns])}"
+        scope = f"{counted(len(bound.columns), 'feature')}: {listed([features[at] for at in bound.columns.tolist()])}"
     extras = {
         "factors": ", each feature's part times its factor in {} (others 1)",
         "toward": ", with bⱼ measured from the targets {} (others 0)",

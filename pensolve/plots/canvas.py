@@ -29,14 +29,26 @@ class Picture(Figure):
 def new_figure(title: str, heights: list[float], widths: tuple[float, ...] = (1,)) -> tuple[Figure, list[Axes]]:
     """Return a figure and its panels, row by row. `heights` are in inches."""
     lines = [textwrap.shorten(printable(line), TITLE_CHARACTERS, placeholder=" …") for line in title.split("\n", 1)]
-    figure = Picture(figsize=(WIDTH_INCHES, sum(heights) + 1), layout="constrained")
-    figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=11, color=INK, **LITERAL)
+    figure = Picture(figsize=(WIDTH_INCHES, sum(heights) + (1 if title else 0.5)), layout="constrained")
+    if title:
+        figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=11, color=INK, **LITERAL)
     figure.subplots(len(heights), len(widths), height_ratios=heights, width_ratios=widths)
-    for panel in figure.axes:
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.spines[["left", "bottom"]].set_color(MUTED)
-        panel.tick_params(which="both", color=MUTED, labelsize=SMALL)
-    return figure, figure.axes
+    return figure, list(map(styled, figure.axes))
+
+
+def styled(panel: Axes) -> Axes:
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.spines[["left", "bottom"]].set_color(MUTED)
+    panel.tick_params(which="both", color=MUTED, labelsize=SMALL)
+    return panel
+
+
+def one_panel(title: str, height: float, ax: Axes | None) -> tuple[Figure, Axes]:
+    """Return the user's panel and its whole figure, or else a new one."""
+    if ax is None:
+        figure, (panel,) = new_figure(title, [height])
+        return figure, panel
+    return ax.figure.figure, styled(ax)  # the panel's own figure may be a subfigure
 
 
 def shortened(name: str) -> str:

@@ -12,7 +12,7 @@ from pensolve.language.names import greek
 from pensolve.plots.canvas import COLOURS, FAINT, INK, LITERAL, MUTED, SMALL, shortened
 from pensolve.results.cross_validation import CrossValidation
 from pensolve.results.model import StackReport
-from pensolve.results.summary import METRICS
+from pensolve.results.summary import METRICS, RULES
 from pensolve_backends.arrays import Floats
 
 # Values that span more than this ratio are drawn on a log scale.
@@ -25,6 +25,11 @@ FARTHEST_LEVEL = 4
 MOST_BANDS = 3
 # With so few points, a line is mostly interpolation, so the points are marked.
 MOST_MARKED = 12
+# More grey lines than this are drawn as pixels in SVG and PDF, to keep the file small.
+MOST_VECTOR_LINES = 200
+# A narrower panel has no room for three legend entries side by side.
+WIDE_INCHES = 5.5
+PICK_STYLES = {"min": ("o", COLOURS[0]), "1se": ("D", COLOURS[1])}
 
 
 def draw_axis(panel: Axes, name: str, values: Floats, *, descending: bool) -> None:
@@ -50,7 +55,9 @@ def draw_paths(panel: Axes, values: Floats, lines: Floats, notable: Floats) -> d
     """Draw values × features, with the most `notable` lines in colour and the rest in grey. Return the colours."""
     used = np.flatnonzero(lines.any(axis=0))
     ranked = used[np.lexsort((-np.abs(lines[-1, used]), -notable[used]))].tolist()
-    colours = dict(zip(ranked, COLOURS, strict=False))
+    # Colours go by position, so that panels that name the same features agree.
+    named = ranked[: len(COLOURS)]
+    colours = {feature: COLOURS[sorted(named).index(feature)] for feature in named}
     draw_lines(panel, values, lines, colours, marked=len(values) <= MOST_MARKED)
     if rest := len(ranked) - len(colours):
         panel.set_title(f"{rest:,} more in grey", loc="right", fontsize=SMALL, color=MUTED)
@@ -66,7 +73,8 @@ def draw_bands(panel: Axes, values: Floats, ranges: Floats, colours: dict[int, s
 def draw_lines(panel: Axes, values: Floats, lines: Floats, colours: dict[int, str], *, marked: bool) -> None:
     rest = [np.column_stack([values, lines[:, at]]) for at in np.flatnonzero(lines.any(axis=0)) if at not in colours]
     panel.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
-    panel.add_collection(LineCollection(rest, colors=FAINT, linewidths=0.7, zorder=1))
+    many = len(rest) > MOST_VECTOR_LINES
+    panel.add_collection(LineCollection(rest, colors=FAINT, linewidths=0.7, zorder=1, rasterized=many))
     for feature, colour in colours.items():
         panel.plot(values, lines[:, feature], color=colour, linewidth=1.6, marker="o" * marked, ms=3.5)
 
@@ -99,27 +107,33 @@ def draw_tuning(panel: Axes, cv: CrossValidation, stack: StackReport | None) -> 
     label = f"{'this stack' if stack else 'mean'} ± 1 se"
     (line,) = panel.plot(cv.lambdas, cv.mean, color=INK, linewidth=1.6, marker=marker, ms=3.5)
     panel.set_ylabel(f"held-out\n{METRICS[cv.metric]}" if held_out else METRICS[cv.metric])
-    if not held_out:
-        return
-    band = panel.fill_between(cv.lambdas, cv.mean - cv.se, cv.mean + cv.se, color=INK, alpha=0.1, linewidth=0)
-    entries: dict[str, tuple[Artist, ...]] = {label: (band, line)}
-    if stack:
+    entries: dict[str, tuple[Artist, ...]] = {}
+    if held_out:
+        band = panel.fill_between(cv.lambdas, cv.mean - cv.se, cv.mean + cv.se, color=INK, alpha=0.1, linewidth=0)
+        entries[label] = band, line
+    if stack and held_out:
         bottom, top = panel.get_ylim()
         best = f"best single: {shortened(stack.best_candidate)}"
         for name, level, dashes in ("equal weights", stack.equal_weights, "-."), (best, stack.best_score, ":"):
             near = max(bottom - level, level - top) <= FARTHEST_LEVEL * (top - bottom)
             (drawn,) = panel.plot(cv.lambdas[[0, -1]], [level if near else np.nan] * 2, dashes, color=INK, linewidth=1)
             entries[name if near else f"{name} ({level:.4g}, off the scale)"] = (drawn,)
+    for rule, value in cv.picks.items():
+        shape, colour = PICK_STYLES[rule]
+        size = 55 if rule == "min" else 25  # where both rules agree, the diamond sits inside the circle
+        point = panel.scatter(value, cv.mean[cv.position(value)], size, colour, marker=shape, zorder=3, clip_on=False)
+        entries[f"{RULES[rule]}: {greek(cv.name)} = {value:.3g}"] = (point,)
     legend = panel.legend(
         entries.values(),
         entries,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=3,
+        ncols=3 if panel.bbox.width >= WIDE_INCHES * panel.figure.dpi else 1,
         frameon=False,
         fontsize=SMALL,
         borderaxespad=0,
         columnspacing=1.2,
+        handletextpad=0.4,
     )
     for text in legend.get_texts():
         text.set(**LITERAL)

@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pensolve.errors import PensolveError, suggestion
 from pensolve.language.names import greek, spelled
 from pensolve.plots.bars import MOST_ROWS, draw_bars, draw_ranges, draw_rates, name_rows, rows_height
-from pensolve.plots.canvas import MUTED, SMALL, new_figure
+from pensolve.plots.canvas import MUTED, SMALL, new_figure, one_panel
 from pensolve.plots.curves import (
     draw_axis,
     draw_bands,
@@ -21,40 +22,55 @@ from pensolve.plots.curves import (
 from pensolve.resampling.ranges import RANGE
 from pensolve.results.coef_path import CoefPath
 from pensolve.results.cross_validation import CrossValidation
-from pensolve.results.model import Model
+from pensolve.results.model import Model, StackReport
 from pensolve.text import counted, listed, printable
-from pensolve_backends.arrays import Floats
+from pensolve_backends.arrays import Floats, Indices
 
 if TYPE_CHECKING:  # these import the solvers, which a loaded model does without
     from pensolve.resampling.result import Stability
     from pensolve.resampling.sweep import Sweep
 
+KINDS = ("path", "tuning", "coefficients")
 PATH_INCHES, SPREAD_INCHES, TUNING_INCHES = 3.4, 1.4, 2.0
 # Looser than any certified simplex, and tighter than coefficients come by chance.
 SUMS_TO_ONE = 1e-8
 
 
-def path_figure(path: CoefPath) -> Figure:
-    figure, (panel,) = new_figure(
-        f"Path along {greek(path.name)}\n{spelled(path.params, digits=4)}".strip(), [PATH_INCHES]
-    )
+def path_figure(path: CoefPath, ax: Axes | None) -> Figure:
+    title = f"Path along {greek(path.name)}\n{spelled(path.params, digits=4)}".strip()
+    figure, panel = one_panel(title, PATH_INCHES, ax)
     _path_panel(panel, path, None, None)
     return figure
 
 
-def model_figure(model: Model) -> Figure:
+def model_figure(model: Model, kind: str | None, ax: Axes | None) -> Figure:
+    if kind is not None or ax is not None:
+        return panel_figure(model, kind or ("path" if model.path else "coefficients"), _title(model), ax)
     if model.path:
         return _along_path(model, model.path, model.cv, None)
-    values, label = _comparable(model.coef[None], model.coef_std[None])
-    order = np.argsort(-np.abs(values.ravel()), kind="stable")[: min(np.count_nonzero(values), MOST_ROWS)]
-    figure, panels = new_figure(_title(model), [rows_height(len(order))] + [TUNING_INCHES] * bool(model.cv))
-    draw_bars(panels[0], values.ravel()[order])
-    name_rows(panels[0], model.coef_names, order)
-    panels[0].set_xlabel(label)
+    figure, panels = new_figure(_title(model), [rows_height(len(_leading(model)))] + [TUNING_INCHES] * bool(model.cv))
+    _coefficient_panel(panels[0], model)
     if model.cv:
-        draw_tuning(panels[1], model.cv, model.stack)
-        draw_axis(panels[1], model.cv.name, model.cv.lambdas, descending=model.cv.name == "lambda")
-        draw_choice(panels[1], model.cv.chosen)
+        _tuning_panel(panels[1], model.cv, model.stack)
+    return figure
+
+
+def panel_figure(model: Model, kind: str, title: str, ax: Axes | None) -> Figure:
+    if kind == "coefficients":
+        figure, panel = one_panel(title, rows_height(len(_leading(model))), ax)
+        _coefficient_panel(panel, model)
+    elif kind == "path" and model.path:
+        figure, panel = one_panel(title, PATH_INCHES, ax)
+        _path_panel(panel, model.path, chosen := model.params[model.path.name], None)
+        draw_choice(panel, chosen)
+    elif kind == "tuning" and model.cv:
+        figure, panel = one_panel(title, TUNING_INCHES, ax)
+        _tuning_panel(panel, model.cv, model.stack)
+    elif kind in KINDS:
+        reason = "a saved model does not keep it" if model.cv else "nothing was tuned"
+        raise PensolveError(f"this model has no {kind} to draw: {reason}")
+    else:
+        raise PensolveError(f"{kind!r} is not a kind of plot. {suggestion(str(kind), KINDS)}")
     return figure
 
 
@@ -116,6 +132,25 @@ def _path_panel(panel: Axes, path: CoefPath, chosen: float | None, sweep: "Sweep
     panel.set_ylabel(label)
     name_line_ends(panel, [(lines[order][-1, at], path.encoding.feature_names[at], hue) for at, hue in colours.items()])
     return colours
+
+
+def _tuning_panel(panel: Axes, cv: CrossValidation, stack: StackReport | None) -> None:
+    draw_tuning(panel, cv, stack)
+    draw_axis(panel, cv.name, cv.lambdas, descending=cv.name == "lambda")
+    draw_choice(panel, cv.chosen)
+
+
+def _coefficient_panel(panel: Axes, model: Model) -> None:
+    (values, label), shown = _comparable(model.coef[None], model.coef_std[None]), _leading(model)
+    draw_bars(panel, values.ravel()[shown])
+    name_rows(panel, model.coef_names, shown)
+    panel.set_xlabel(label)
+
+
+def _leading(model: Model) -> Indices:
+    """Return the places, in the flat `coef`, of the largest coefficients that are not 0."""
+    values = _comparable(model.coef[None], model.coef_std[None])[0].ravel()
+    return np.argsort(-np.abs(values), kind="stable")[: min(int(np.count_nonzero(values)), MOST_ROWS)]
 
 
 def _comparable(coef: Floats, coef_std: Floats) -> tuple[Floats, str]:

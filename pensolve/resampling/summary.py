@@ -13,7 +13,7 @@ from pensolve.text import aligned, counted, indented, printable
 
 def summarize(result: Stability) -> str:
     model = result.model
-    stack = model.stack and stack_section(model, model.stack)
+    stack = model.stack and stack_section(model, model.stack).lines
     bounds = _bounds(result.bounds, len(model.coef)) if result.bounds else None
     sections = [heading(model), _ranges(result), stack, bounds, _notes(result)]
     return "\n\n".join("\n".join(section) for section in sections if section)

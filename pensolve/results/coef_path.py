@@ -18,6 +18,7 @@ from pensolve_backends.arrays import Floats
 
 if TYPE_CHECKING:
     import polars as pl
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -60,6 +61,11 @@ class CoefPath:
     def classes(self) -> NDArray[Any] | None:
         return None if self.outcome.classes is None else np.array(self.outcome.classes)
 
+    @property
+    def extent(self) -> str:
+        span = f"{greek(self.name)} from {self.lambdas[0]:.4g} to {self.lambdas[-1]:.4g}"
+        return f"{counted(self.coef.shape[1], 'feature')}, {counted(len(self.coef), 'value')} of {span}"
+
     def predict(self, data: Any, offset: Any = None, type: str = "response") -> NDArray[Any]:
         """Predict new rows at every point: rows × values."""
         return self.outcome.predict(self._eta(data, offset), type)
@@ -88,12 +94,16 @@ class CoefPath:
 
         return path_frame(self)
 
-    def plot(self) -> "Figure":
-        """Draw each feature's coefficient along the path, naming the largest."""
+    def plot(self, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw each feature's coefficient along the path, naming the largest: in `ax`, or else in a new figure."""
         from pensolve.plots.figures import path_figure
 
-        return path_figure(self)
+        return path_figure(self, ax)
 
     def __repr__(self) -> str:
-        span = f"{greek(self.name)} from {self.lambdas[0]:.4g} to {self.lambdas[-1]:.4g}"
-        return f"<CoefPath: {counted(self.coef.shape[1], 'feature')}, {counted(len(self.coef), 'value')} of {span}>"
+        return f"<CoefPath: {self.extent}>"
+
+    def _repr_html_(self) -> str:
+        from pensolve.report.notebook import path_html
+
+        return path_html(self)

@@ -66,6 +66,11 @@ class CrossValidation:
     def chosen(self) -> float:
         return self.lambda_1se if self.rule == "1se" else self.lambda_min
 
+    @property
+    def picks(self) -> dict[str, float]:
+        """Each rule's value. Without folds there is no standard error, and so only the best."""
+        return {"min": self.lambda_min} | ({"1se": self.lambda_1se} if len(self.scores) > 1 else {})
+
     def position(self, value: float) -> int:
         return int(np.argmax(self.lambdas == value))
 

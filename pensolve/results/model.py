@@ -16,6 +16,7 @@ from pensolve_backends.arrays import Floats
 
 if TYPE_CHECKING:
     import polars as pl
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from pensolve.results.coef_path import CoefPath
@@ -54,6 +55,15 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Formula:
+    """One line of the problem as `explain` states it, such as a penalty under the heading "Minimize"."""
+
+    heading: str
+    text: str
+    meaning: str
+
+
+@dataclass(frozen=True)
 class StackReport:
     """Held-out scores of a stack, of equal weights, and of the candidate that did best on those same rows."""
 
@@ -68,7 +78,8 @@ class StackReport:
 class Model:
     """`coef` is in the data's own units; `coef_std` is what the penalty read. A loaded model has no `path`.
 
-    For PLS, centred features times `components` give uncorrelated scores of variance 1.
+    For PLS, centred features times `components` give uncorrelated scores of variance 1. `warnings` are those
+    that `fit` issued.
     """
 
     spec: str
@@ -86,6 +97,8 @@ class Model:
     path: "CoefPath | None" = None
     components: Floats | None = None
     stack: StackReport | None = None
+    formulas: tuple[Formula, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def classes(self) -> NDArray[Any] | None:
@@ -123,11 +136,20 @@ class Model:
 
         return model_frame(self)
 
-    def plot(self) -> "Figure":
-        """Draw the path, or else the coefficients, above the tuning curve if there is one."""
+    def plot(self, kind: str | None = None, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw the path, or else the coefficients, above the tuning curve if there is one.
+
+        `kind` asks for one panel: "path", "tuning" or "coefficients". `ax` takes that panel, or else the upper one.
+        """
         from pensolve.plots.figures import model_figure
 
-        return model_figure(self)
+        return model_figure(self, kind, ax)
+
+    def report(self, file: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page about the model."""
+        from pensolve.report.page import write_report
+
+        write_report(self, file)
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `pensolve.load`. No training row is saved."""
@@ -137,6 +159,11 @@ class Model:
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        from pensolve.report.notebook import model_html
+
+        return model_html(self)
 
 
 def names_by_output(names: Sequence[str], outcome: Outcome) -> list[str]:

@@ -1,5 +1,6 @@
 """Models as plain JSON, with a format version. docs/model-files.md describes the fields."""
 
+import hashlib
 import json
 import math
 import os
@@ -14,16 +15,17 @@ from pensolve.data.response import Class
 from pensolve.errors import DataError
 from pensolve.language.losses import Link
 from pensolve.results.cross_validation import CrossValidation, Curve
-from pensolve.results.model import Certificate, Model, StackReport, Training
+from pensolve.results.model import Certificate, Formula, Model, StackReport, Training
 from pensolve.results.outcome import Outcome
 from pensolve.results.summary import METRICS, SCHEMES
 from pensolve.writing import replacing
 from pensolve_backends.arrays import Floats
 
-Record = TypeVar("Record", Certificate, Training, OffsetRule, StackReport)
+Record = TypeVar("Record", Certificate, Formula, Training, OffsetRule, StackReport)
 
 FORMAT = "pensolve model"
 VERSION = 1
+REFIT = "Fit and save the model again."
 
 
 def save(model: Model, file: str | os.PathLike[str]) -> None:
@@ -53,16 +55,19 @@ def save(model: Model, file: str | os.PathLike[str]) -> None:
             "candidates": encoding.candidates and asdict(encoding.candidates),
         },
         "cv": cv and {name: value for name, value in asdict(cv).items() if name not in ("folds", "predictions")},
+        "formulas": list(map(asdict, model.formulas)),
+        "warnings": model.warnings,
     }
+    text = json.dumps(document, default=np.ndarray.tolist, ensure_ascii=False)
     with replacing(file) as draft:
-        draft.write_text(json.dumps(document, default=np.ndarray.tolist, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.write_text(f'{text.removesuffix("}")}, "checksum": "{_checksum(text)}"}}\n', encoding="utf-8")
 
 
 def load(file: str | os.PathLike[str]) -> Model:
     """Open a model written by `Model.save`."""
     name = os.fspath(file)
     try:
-        document = json.loads(Path(file).read_bytes())
+        document = json.loads(content := Path(file).read_bytes())
     except OSError as error:
         raise DataError(f"cannot be read: {error.strerror}", file=name) from None
     except (ValueError, RecursionError) as error:
@@ -72,14 +77,28 @@ def load(file: str | os.PathLike[str]) -> Model:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DataError("is not a pensolve model file", "Write one with Model.save or 'pensolve fit -o'.", file=name)
     if (version := document.get("version")) != VERSION:
-        raise DataError(
-            f"has format version {version!r}, and this pensolve reads {VERSION}", "Upgrade pensolve.", file=name
-        )
+        advice = "Upgrade pensolve." if isinstance(version, int | float) and version > VERSION else REFIT
+        raise DataError(f"has format version {version!r}, and this pensolve reads {VERSION}", advice, file=name)
     try:
-        return _model(document)
+        model = _model(document)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
         problem = f"the field {error} is missing" if isinstance(error, KeyError) else str(error)
-        raise DataError(f"this model file is damaged: {problem}", "Fit and save the model again.", file=name) from None
+        raise DataError(f"this model file is damaged: {problem}", REFIT, file=name) from None
+    if "checksum" in document and document["checksum"] != _checksum(content):
+        advice = "Restore the original, or fit and save the model again."
+        raise DataError("was changed after it was saved: its checksum does not match", advice, file=name)
+    return model
+
+
+def _checksum(text: str | bytes) -> str:
+    """Digest the content in a form that spacing, key order, escapes and the spelling of numbers do not affect."""
+
+    def number(digits: str) -> float:
+        return float(digits) + 0.0  # some formatters write −0.0 as 0
+
+    content = json.loads(text, parse_int=number, parse_float=number)
+    content.pop("checksum", None)
+    return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def _model(document: dict[str, Any]) -> Model:
@@ -101,6 +120,8 @@ def _model(document: dict[str, Any]) -> Model:
         stack=document["stack"] and _record(StackReport, document["stack"]),
         training=_record(Training, document["training"]),
         cv=None if document["cv"] is None else _cross_validation(document["cv"]),
+        formulas=tuple(_record(Formula, saved) for saved in document.get("formulas", [])),
+        warnings=tuple(_typed(document.get("warnings", []), list)),
     )
 
 
@@ -118,12 +139,13 @@ def _candidates(saved: dict[str, Any], columns: int) -> Candidates:
     members = {name: [_typed(column, int) for column in own] for name, own in saved["members"].items()}
     if sorted(column for own in members.values() for column in own) != list(range(columns)):
         raise ValueError("its candidates do not agree with its columns")
-    return Candidates(members, _typed(saved["log"], bool))
+    in_order = sorted(members.items(), key=lambda member: min(member[1]))  # a formatter may have sorted the keys
+    return Candidates(dict(in_order), _typed(saved["log"], bool))
 
 
 def _encoding(saved: dict[str, Any]) -> Encoding:
     columns, categoricals = _typed(saved["columns"], list), {}
-    for name, found in saved["categoricals"].items():
+    for name, found in sorted(saved["categoricals"].items(), key=lambda item: columns.index(item[0])):
         levels = tuple(_typed(found["levels"], list))
         shares = _numbers(found, "shares", len(levels))
         categoricals[columns.index(name)] = Categorical(levels, shares, _typed(found["ordered"], bool))

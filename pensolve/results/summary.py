@@ -1,12 +1,13 @@
-"""A model in words and tables."""
+"""A model in words and tables, which the report and the notebook show too."""
 
 import textwrap
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pensolve.language.names import greek, spelled
 from pensolve.results.cross_validation import CrossValidation
-from pensolve.results.model import Model, StackReport
+from pensolve.results.model import INTERCEPT, Model, StackReport
 from pensolve.text import aligned, counted, indented, listed, printable
 
 MOST_COEFFICIENTS = 30
@@ -21,6 +22,7 @@ METRICS = {
     "aic": "AIC",
     "bic": "BIC",
 }
+RULES = {"min": "best score", "1se": "simplest within 1 se"}
 SCHEMES = {
     "cv": "{folds:,}-fold cross-validation",
     "loo": "Leave-one-out cross-validation",
@@ -30,10 +32,31 @@ SCHEMES = {
 }
 
 
+@dataclass(frozen=True)
+class Section:
+    """A titled table, with "<" or ">" for each column. `footnotes` go on from the table, and `remarks` follow it."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    alignment: str
+    footnotes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def lines(self) -> list[str]:
+        table = aligned([row for row in (self.header, *self.rows) if row], self.alignment) if self.rows else []
+        return [self.title, *indented(table + self.footnotes), *self.remarks]
+
+
 def summarize(model: Model) -> str:
-    tuning, stack = model.cv and _tuning(model.cv), model.stack and stack_section(model, model.stack)
-    sections = [heading(model), tuning, _coefficients(model), stack, _verdict(model)]
-    return "\n\n".join("\n".join(section) for section in sections if section)
+    closing = [part for line in verdict(model) for part in textwrap.wrap(line, WIDTH)]
+    return "\n\n".join(map("\n".join, [heading(model), *(section.lines for section in sections(model)), closing]))
+
+
+def sections(model: Model) -> list[Section]:
+    tuning, stack = model.cv and tuning_section(model.cv), model.stack and stack_section(model, model.stack)
+    return [section for section in (tuning, coefficient_section(model, MOST_COEFFICIENTS), stack) if section]
 
 
 def heading(model: Model) -> list[str]:
@@ -49,43 +72,44 @@ def heading(model: Model) -> list[str]:
     return list(map(printable, lines))
 
 
-def _tuning(cv: CrossValidation) -> list[str]:
+def tuning_section(cv: CrossValidation) -> Section:
     candidates = counted(sum(len(curve.values) for curve in cv.curves), "candidate")
-    rows = [["", greek(cv.name), METRICS[cv.metric], "se", ""]]
-    for label, value, rule in ("best score", cv.lambda_min, "min"), ("simplest within 1 se", cv.lambda_1se, "1se"):
-        at = cv.position(value)
-        rows.append([label, f"{value:.4g}", f"{cv.mean[at]:.5g}", f"{cv.se[at]:.3g}", "chosen" * (rule == cv.rule)])
-    table = aligned(rows, "<>>><") if len(cv.scores) > 1 else aligned([row[:3] for row in rows[:2]], "<>>")
-    return [f"{SCHEMES[cv.scheme].format(folds=len(cv.scores))} of {candidates}", *indented(table)]
+    header, rows = ["", greek(cv.name), METRICS[cv.metric], "se", ""], []
+    for rule, value in cv.picks.items():
+        at, chosen = cv.position(value), "chosen" * (rule == cv.rule)
+        rows.append([RULES[rule], f"{value:.4g}", f"{cv.mean[at]:.5g}", f"{cv.se[at]:.3g}", chosen])
+    title = f"{SCHEMES[cv.scheme].format(folds=len(cv.scores))} of {candidates}"
+    shown = slice(None if len(cv.scores) > 1 else 3)  # a single score has no standard error
+    return Section(title, header[shown], [row[shown] for row in rows], "<>>><"[shown])
 
 
-def _coefficients(model: Model) -> list[str]:
+def coefficient_section(model: Model, most: int) -> Section:
     names, training = model.encoding.feature_names, model.training
     coef, standardized = (values.reshape(len(values), -1) for values in (model.coef, model.coef_std))
     sizes = np.abs(standardized).max(axis=1)
     nonzero = np.flatnonzero(sizes)
-    shown = np.sort(nonzero[np.argsort(-sizes[nonzero], kind="stable")[:MOST_COEFFICIENTS]]).tolist()
+    shown = np.sort(nonzero[np.argsort(-sizes[nonzero], kind="stable")[:most]]).tolist()
     headings = ["estimate"] if coef.shape[1] == 1 else list(map(str, model.outcome.classes or ()))
     extras = {"standardized": standardized[:, 0]} if training.standardized and coef.shape[1] == 1 else {}
     if model.outcome.link in ("log", "logit"):
         with np.errstate(over="ignore"):
             extras["e^estimate"] = np.exp(coef[:, 0])
-    rows = [["", *headings, *extras]]
+    header, rows, footnotes = ["", *headings, *extras], [], []
     if training.has_intercept:
-        rows.append(["(intercept)", *(f"{value:.6g}" for value in np.ravel(model.intercept)), *[""] * len(extras)])
+        rows.append([INTERCEPT, *(f"{value:.6g}" for value in np.ravel(model.intercept)), *[""] * len(extras)])
     for at in shown:
         rows.append(
             [names[at], *(f"{value:.6g}" for value in coef[at]), *(f"{part[at]:.4g}" for part in extras.values())]
         )
-    lines = aligned(rows, "<".ljust(len(rows[0]), ">")) if len(rows) > 1 else []
     if len(shown) < len(nonzero):
-        lines.append(f"and {len(nonzero) - len(shown):,} smaller ones")
+        footnotes.append(f"and {len(nonzero) - len(shown):,} smaller ones")
     if zeros := [names[at] for at in np.flatnonzero(sizes == 0).tolist()]:
-        lines.append(f"exactly 0: {listed(zeros)}")
-    return [f"Coefficients: {len(nonzero):,} of {counted(len(coef), 'feature')} in use", *indented(lines)]
+        footnotes.append(f"exactly 0: {listed(zeros)}")
+    title = f"Coefficients: {len(nonzero):,} of {counted(len(coef), 'feature')} in use"
+    return Section(title, header, rows, "<".ljust(len(header), ">"), footnotes)
 
 
-def stack_section(model: Model, report: StackReport) -> list[str]:
+def stack_section(model: Model, report: StackReport) -> Section:
     scores = {
         "these weights": report.stack,
         "equal weights": report.equal_weights,
@@ -93,10 +117,10 @@ def stack_section(model: Model, report: StackReport) -> list[str]:
     }
     rows = [[label, f"{score:.5g}"] for label, score in scores.items()]
     effective = f"The effective number of models, 1/Σw², is {1 / np.sum(model.coef**2):.2f} of {len(model.coef):,}."
-    return [f"Held-out {METRICS[report.metric]}", *indented(aligned(rows, "<>")), effective]
+    return Section(f"Held-out {METRICS[report.metric]}", [], rows, "<>", remarks=[effective])
 
 
-def _verdict(model: Model) -> list[str]:
+def verdict(model: Model) -> list[str]:
     training, certificate = model.training, model.certificate
     lines = [_explained(model), training.prior]
     if certificate.kind == "none":
@@ -109,7 +133,7 @@ def _verdict(model: Model) -> list[str]:
         )
     several = ["The minimizer is not unique: other coefficients are just as good."] * (not certificate.unique)
     lines += [f"Note: {note}" for note in training.notes + several]
-    return [part for line in lines if line for part in textwrap.wrap(printable(line), WIDTH)]
+    return [printable(line) for line in lines if line]
 
 
 def _explained(model: Model) -> str | None:

@@ -2,18 +2,22 @@ import csv
 import io
 import json
 import os
+import shlex
 import subprocess
 import sys
 import warnings
+from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from builders import EXAMPLES, close, homes
 
 import pensolve
 from pensolve.command import main
+from pensolve.command.output import print_json
 
 LASSO = "penalty: lasso(λ)"
 
@@ -105,6 +109,43 @@ def test_warnings_go_to_standard_error_and_formulas_are_defused(run):
     assert printed.err.count("warning: ") == 2 and "south" in printed.err
 
 
+def test_parquet_and_json_are_exact(run):
+    homes().rename(columns={"size": "=1+1", "age": "lambda"}).assign(id="007").to_csv("odd.csv", index=False)
+    spec = "penalty: ridge(λ); λ = 0.2; features: all except id"
+    path = pensolve.path(spec, "odd.csv")
+    assert run("path", spec, "odd.csv", "-o", "path.parquet").err == ""
+    written = pl.read_parquet("path.parquet")
+    assert written.columns[:5] == ["lambda_", "objective", "(intercept)", "=1+1", "lambda"]
+    close(written[:, 3:], path.coef, 0)
+    assert rows_of(run("path", spec, "odd.csv").out)[0][3] == "'=1+1"
+
+    run("fit", spec, "odd.csv", "-o", "model.json")
+    arguments = "predict", "model.json", "odd.csv", "--keep", "id", "--keep", "=1+1", "-o", "out.parquet", "--json"
+    printed = json.loads(run(*arguments).out)
+    assert pl.read_parquet("out.parquet").to_dict(as_series=False) == printed
+    assert printed["id"][0] == "007"
+    assert printed["prediction"] == pensolve.load("model.json").predict("odd.csv").tolist()
+
+
+def test_json_holds_dates_and_infinity_as_text(capsys):
+    print_json([date(2020, 1, 2), np.array([np.inf, 0.1])])
+    assert json.loads(capsys.readouterr().out) == ["2020-01-02", ["inf", 0.1]]
+
+
+@pytest.mark.parametrize(
+    "command", [[], ["fit"], ["path"], ["predict"], ["explain"], ["compare"], ["stability"]], ids=str
+)
+def test_help_has_examples_that_run(run, command):
+    homes().drop(columns="region").rename(columns={"y": "price"}).to_csv("data.csv", index=False)
+    homes().assign(id="a").to_csv("new.csv", index=False)
+    Path("spec.pen").write_text(f"{LASSO}; response: price", encoding="utf-8")
+    pensolve.fit("spec.pen", "data.csv", λ=1).save("model.json")
+    examples = run(*command, "--help").out.split("Examples:")[1].strip().splitlines()
+    assert examples
+    for example in examples:
+        run(*shlex.split(example)[1:])
+
+
 @pytest.mark.parametrize("data", [[], ["homes.csv"]])
 def test_explain_prints_the_explanation(run, data):
     text = pensolve.explain(LASSO, *data)
@@ -137,6 +178,8 @@ def test_help_lists_the_commands_and_version_names_the_release(run):
         (["fit", "constraint: l2_ball(1)", "homes.csv", "--backend", "native"], 2, "declines"),
         (["fit", LASSO, "homes.csv", "-o", "homes.csv"], 2, "also an input"),
         (["fit", LASSO, "homes.csv", "-o", "absent/out"], 2, "cannot be written"),
+        (["fit", LASSO, "homes.csv", "--report", "out.pdf"], 2, ".html"),
+        (["path", LASSO, "homes.csv", "-o", "out.xlsx"], 2, "CSV or Parquet"),
         (["fit", LASSO], 2, "DATA"),
         (["predict", "homes.csv", "homes.csv"], 2, "model file"),
         (["explain", "penalty: lasso("], 2, "never closed"),

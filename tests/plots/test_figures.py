@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders import STACK, close, regression, sd, stack
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
 
 import pensolve
 from pensolve.resampling.refits import Resampler
@@ -124,3 +126,30 @@ def test_drawing_a_loaded_model_needs_neither_pyplot_nor_a_solver(tmp_path):
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert printed[0] == "b'PNG'"
     assert not {"matplotlib.pyplot", "numba", "cvxpy", "osqp"}.intersection(printed)
+
+
+@pytest.mark.parametrize(("tune", "marks"), [("cv(rule=1se)", 2), ("bic", 1)])
+def test_the_tuning_curve_marks_each_rule_s_value_and_the_one_chosen(tune, marks):
+    model = pensolve.fit(f"{LASSO}; tune: {tune}", X, Y)
+    cv, (panel,) = model.cv, model.plot("tuning").axes
+    points = [drawn.get_offsets()[0] for drawn in panel.collections if isinstance(drawn, PathCollection)]
+    close(points, [(value, cv.mean[cv.position(value)]) for value in (cv.lambda_min, cv.lambda_1se)][:marks])
+    assert (panel.lines[-1].get_xdata()[0], panel.get_xscale()) == (model.params["lambda"], "log")
+
+
+def test_panels_go_into_the_user_s_figure_with_a_feature_s_colour_the_same_in_each():
+    model, figure = pensolve.fit(LASSO, X, Y), Figure()
+    lasso, ridge, bars = figure.subfigures(1, 2)[0].subplots(3)
+    ridge_path = pensolve.path("penalty: ridge(λ)", X, Y)
+    assert model.plot(ax=lasso) is ridge_path.plot(ax=ridge) is model.plot("coefficients", ax=bars) is figure
+    close(lines_by_name(ridge)["x1"].get_ydata(), ridge_path.coef_std[:, 1])
+    assert all(
+        line.get_color() == lines_by_name(ridge)[name].get_color() for name, line in lines_by_name(lasso).items()
+    )
+    assert row_names(bars)[0] == f"x{np.abs(model.coef_std).argmax()}"
+
+
+@pytest.mark.parametrize(("kind", "says"), [("tuning", "nothing was tuned"), ("paths", "Did you mean 'path'")])
+def test_a_panel_that_cannot_be_drawn_says_why(kind, says):
+    with pytest.raises(pensolve.PensolveError, match=says):
+        pensolve.fit("penalty: lasso(1)", X, Y).plot(kind)

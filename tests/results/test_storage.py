@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from builders import STACK, close, homes, row_weights, same_fit
+from losses.outcomes import class_stack
 
 import pensolve
 from pensolve import DataError
@@ -31,7 +32,7 @@ def test_a_loaded_model_is_the_saved_one(spec, tmp_path):
     loaded = pensolve.load(file)
     same_fit(loaded, model, 0)
     close(loaded.predict(TABLE), model.predict(TABLE), 0)
-    for name in "params", "feature_names", "backend", "certificate":
+    for name in "params", "feature_names", "backend", "certificate", "formulas":
         assert getattr(loaded, name) == getattr(model, name)
     assert loaded.summary() == model.summary()
     loaded.save(again := tmp_path / "again.json")
@@ -46,7 +47,7 @@ def test_the_file_is_plain_json_with_a_version_the_spec_and_nothing_per_row(file
 
     document = json.loads(file.read_bytes(), parse_constant=pytest.fail)
     assert (document["version"], document["spec"]) == (1, FULL)
-    assert longest(document) < 10
+    assert longest(document | {"formulas": None}) < 10
 
 
 @pytest.mark.parametrize(
@@ -77,6 +78,10 @@ def test_a_file_cut_off_or_absent_is_refused(file):
     ("change", "says"),
     [
         ({"version": 999}, "Upgrade"),
+        ({"version": "one"}, "save the model again"),
+        ({"intercept": 1.25}, "changed after it was saved"),
+        ({"spec": "penalty: ridge(1)"}, "changed after it was saved"),
+        ({"checksum": None}, "changed after it was saved"),
         ({"coef": [1.0]}, "damaged"),
         ({"intercept": np.nan}, "damaged"),
         ({"encoding": None}, "damaged"),
@@ -92,9 +97,33 @@ def test_a_changed_field_is_refused(file, change, says):
         pensolve.load(file)
 
 
+def test_the_last_digit_of_a_coefficient_counts_as_an_edit(file):
+    document = json.loads(file.read_bytes())
+    document["coef"][0] = np.nextafter(document["coef"][0], np.inf)
+    file.write_text(json.dumps(document))
+    with pytest.raises(DataError, match="checksum"):
+        pensolve.load(file)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("spec", "table"), [(FULL, TABLE), ("loss: log_score; constraint: simplex", class_stack(2)[1].iloc[:, ::-1])]
+)
+def test_reformatting_is_no_edit(spec, table, encoding, tmp_path):
+    def as_javascript_writes_it(digits):
+        return int(float(digits)) if float(digits).is_integer() else float(digits)
+
+    (model := pensolve.fit(spec, table)).save(file := tmp_path / "model.json")
+    document = json.loads(file.read_bytes(), parse_float=as_javascript_writes_it)
+    file.write_text(json.dumps(document, indent=2, sort_keys=True), encoding=encoding, newline="\r\n")
+    loaded = pensolve.load(file)
+    assert loaded.feature_names == model.feature_names
+    close(loaded.predict(table, type="link"), model.predict(table, type="link"), 0)
+
+
 def test_no_field_can_be_left_out(file):
     document = json.loads(file.read_bytes())
-    for key in document:
+    for key in document.keys() - {"checksum"}:
         file.write_text(json.dumps({other: value for other, value in document.items() if other != key}))
         with pytest.raises(DataError):
             pensolve.load(file)
