@@ -4,8 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from pathlib import Path
+from typing import IO
 
 import narwhals as nw
 import numpy as np
@@ -17,6 +20,8 @@ from pensolve.data.grid import data_rows, is_blank, warn_of_totals, without_marg
 from pensolve.data.numerals import GROUPERS, Mark, decimal_mark
 from pensolve.errors import DataError
 
+# A file on disk stays there, since copying it to memory takes half as long as parsing it.
+Source = Path | bytes
 # Bytes are counted in pieces that fit in a processor's cache.
 COUNTED_AT_ONCE = 2**18
 
@@ -24,63 +29,74 @@ COUNTED_AT_ONCE = 2**18
 class DelimitedTable(FrameTable):
     """Columns of numbers are parsed as the file is read, and read again as text if they serve as labels."""
 
-    def __init__(self, frame: pl.DataFrame, content: bytes, layout: Layout, file: str) -> None:
+    def __init__(self, frame: pl.DataFrame, source: Source, layout: Layout, file: str) -> None:
         names, decimal = without_margins(frame, file), layout.decimal
         if decimal not in GROUPERS and all(kind == pl.String for kind in frame.dtypes):
             decimal = decimal_mark(pl.concat(frame.get_columns()), decimal)
         frame = pl.DataFrame({new: frame.get_column(old) for old, new in names.items()})
         warn_of_totals(frame, file)
         super().__init__(nw.from_native(frame), file, decimal=decimal)
-        self._content, self._layout, self._names_in_file = content, layout, list(names)
+        self._source, self._layout, self._names_in_file = source, layout, list(names)
 
     def _spelled(self, column: int) -> pl.Series:
         if not self._is_number[column]:
             return super()._spelled(column)
         place = self._layout.names.index(self._names_in_file[column])
-        return _scan(self._content, self._layout, ()).select(pl.nth(place)).collect().to_series().gather(self.rows)
+        return _scan(self._source, self._layout, ()).select(pl.nth(place)).collect().to_series().gather(self.rows)
 
     def as_written(self, column: int) -> pl.Series:
         return self._as_text(column)
 
 
-def read_delimited(content: bytes, file: str) -> DelimitedTable:
-    layout = read_layout(io.BytesIO(content), file)
-    if content.endswith((b"\n\n", b"\n\r\n")):
-        content = content.rstrip(b"\r\n")
-    if (frame := _read_if_regular(content, layout)) is None:
-        content = _made_regular(content, layout, file)
-        layout = replace(
-            layout, encoding="utf_8", separator="\t", quote='"', lines_before_header=0, lines_before_rows=1
-        )
-        frame = _read(content, layout)
-    return DelimitedTable(frame, content, layout, file)
+def opened(source: Source) -> IO[bytes]:
+    return source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
 
 
-def _read_if_regular(content: bytes, layout: Layout) -> pl.DataFrame | None:
+def whole(source: Source) -> bytes:
+    return source.read_bytes() if isinstance(source, Path) else source
+
+
+def read_delimited(source: Source, file: str) -> DelimitedTable:
+    with opened(source) as stream:
+        layout = read_layout(stream, file)
+        frame = _read_if_regular(source, stream, layout)
+    if frame is None:
+        source = _made_regular(whole(source), layout, file)
+        layout = replace(layout, encoding="utf_8", separator="\t", quote='"', lines_before_rows=1)
+        frame = _read(source, layout, typed=_may_be_typed(io.BytesIO(source), layout))
+    return DelimitedTable(frame, source, layout, file)
+
+
+def _read_if_regular(source: Source, stream: IO[bytes], layout: Layout) -> pl.DataFrame | None:
     """Return nothing if Polars may have misread: it pads short lines, keeps blank ones, and trips on quotes."""
-    gaps = len(layout.names) - 1
-    if layout.encoding != "utf_8" or re.search(rb"\r[^\n]", content[:HEAD_BYTES]):
+    gaps, size = len(layout.names) - 1, stream.seek(0, io.SEEK_END)
+    stream.seek(max(0, size - HEAD_BYTES))
+    tail = stream.read()
+    stream.seek(0)
+    if layout.encoding != "utf_8" or re.search(rb"\r[^\n]", stream.read(HEAD_BYTES)):
         return None
-    if _count(content, "\n") * gaps > len(content):  # padding so many short lines could fill the memory
+    closing_blanks = max(0, tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1)
+    if _count(stream, layout, "\n") * gaps > 2 * size:  # padding so many short lines could fill the memory
         return None
     try:
-        frame = _read(content, layout)
-    except pl.exceptions.PolarsError:
+        frame = _read(source, layout, typed=_may_be_typed(stream, layout))
+    except (pl.exceptions.PolarsError, OSError):  # it takes a header that starts with x^ for packed data
         return None
+    frame = frame.head(max(0, frame.height - closing_blanks))
     texts = [cells for cells in frame.get_columns() if cells.dtype == pl.String]
     text = pl.concat(texts) if texts else pl.Series(dtype=pl.String)
     if text.str.contains(f"[{layout.quote}\r]").any():
         return None
-    if not (ends_blank := is_blank(frame[:, -1])).any():
+    if not is_blank(frame[:, -1]).any():
         return frame
-    above = sum(line.count(layout.separator.encode()) for line in islice(io.BytesIO(content), layout.lines_before_rows))
     inside = text.str.count_matches(layout.separator, literal=True).sum()
-    if _count(content, layout.separator) != above + inside + gaps * frame.height:
-        return None
-    for cells in frame.get_columns():
-        if not (ends_blank := ends_blank & is_blank(cells)).any():
-            return frame
-    return None
+    padded = _count(stream, layout, layout.separator) != inside + gaps * frame.height
+    return None if padded or _has_blank_row(frame) else frame
+
+
+def _has_blank_row(frame: pl.DataFrame) -> bool:
+    blank = is_blank(frame[:, -1])
+    return all((blank := blank & is_blank(cells)).any() for cells in frame.get_columns())
 
 
 def _made_regular(content: bytes, layout: Layout, file: str) -> bytes:
@@ -98,20 +114,23 @@ def _made_regular(content: bytes, layout: Layout, file: str) -> bytes:
     return regular.detach().getvalue()
 
 
-def _read(content: bytes, layout: Layout) -> pl.DataFrame:
+def _may_be_typed(stream: IO[bytes], layout: Layout) -> bool:
+    """Polars takes a point for a decimal mark even where it is told of a comma."""
+    return layout.decimal not in (Mark.COMMA, Mark.UNKNOWN) or not _count(stream, layout, ".")
+
+
+def _read(source: Source, layout: Layout, *, typed: bool) -> pl.DataFrame:
     """Read as numbers the columns that start as numbers. If one does not go on so, read them all as text."""
-    # Polars takes a point for a decimal mark even where it is told of a comma.
-    if layout.numeric and (layout.decimal not in (Mark.COMMA, Mark.UNKNOWN) or not _has_points(content, layout)):
-        try:
-            return _scan(content, layout, layout.numeric).collect()
-        except pl.exceptions.ComputeError:
-            pass
-    return _scan(content, layout, ()).collect()
+    if typed and layout.numeric:
+        with suppress(pl.exceptions.ComputeError):
+            return _scan(source, layout, layout.numeric).collect()
+    return _scan(source, layout, ()).collect()
 
 
-def _scan(content: bytes, layout: Layout, numeric: Sequence[str]) -> pl.LazyFrame:
+def _scan(source: Source, layout: Layout, numeric: Sequence[str]) -> pl.LazyFrame:
     return pl.scan_csv(
-        content,
+        source,
+        glob=False,
         has_header=False,
         separator=layout.separator,
         quote_char=layout.quote,
@@ -123,11 +142,10 @@ def _scan(content: bytes, layout: Layout, numeric: Sequence[str]) -> pl.LazyFram
     )
 
 
-def _has_points(content: bytes, layout: Layout) -> bool:
-    return content.find(b".", sum(map(len, islice(io.BytesIO(content), layout.lines_before_rows)))) >= 0
-
-
-def _count(content: bytes, char: str) -> int:
-    """Count a character several times faster than `bytes.count` does."""
-    codes, starts = np.frombuffer(content, np.uint8), range(0, len(content), COUNTED_AT_ONCE)
-    return sum(int(np.count_nonzero(codes[start : start + COUNTED_AT_ONCE] == ord(char))) for start in starts)
+def _count(stream: IO[bytes], layout: Layout, char: str) -> int:
+    """Count a character below the header, several times faster than `bytes.count` does."""
+    stream.seek(0)
+    for _ in range(layout.lines_before_rows):
+        stream.readline()
+    pieces = iter(partial(stream.read, COUNTED_AT_ONCE), b"")
+    return sum(int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord(char))) for piece in pieces)

@@ -4,18 +4,25 @@ import gzip
 import io
 import sys
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from pensolve.data.columnar import read_arrow, read_arrow_stream, read_parquet
-from pensolve.data.delimited import read_delimited
+from pensolve.data.delimited import Source, opened, read_delimited, whole
+from pensolve.data.dialect import HEAD_BYTES
 from pensolve.data.limits import check_unpacked, most_bytes
 from pensolve.data.svmlight import is_svmlight, read_svmlight
 from pensolve.data.table import Table
 from pensolve.data.workbook import read_workbook
 from pensolve.errors import DataError
 
-GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
-READERS = {b"PAR1\x15": read_parquet, b"ARROW1\0\0": read_arrow, b"\xff\xff\xff\xff": read_arrow_stream}
+GZIP = b"\x1f\x8b"
+READERS: dict[bytes, Callable[[bytes, str], Table]] = {
+    b"PK\x03\x04": read_workbook,
+    b"PAR1\x15": read_parquet,
+    b"ARROW1\0\0": read_arrow,
+    b"\xff\xff\xff\xff": read_arrow_stream,
+}
 OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
     b"BZh91AY": "packed with bzip2",
@@ -32,28 +39,34 @@ PIECE = 2**24
 def read_file(path: str) -> Table:
     """The path "-" is standard input, and "book.xlsx#name" is one sheet of a workbook."""
     book, _, sheet = path.rpartition("#")
-    if book.lower().endswith((".xlsx", ".xlsm")):
-        return read_workbook(_content(book), book, sheet)
-    content = _content(path)
-    if content.startswith(GZIP):
-        content = _unpacked(content, path)
-    if content.startswith(ZIP):
-        return read_workbook(content, path)
-    for start, read in READERS.items():
-        if content.startswith(start):
-            return read(content, path)
-    for start, kind in OTHER_FORMATS.items():
-        if content.startswith(start):
-            advice = "Save it as CSV (gzipped or not), xlsx, Parquet, Arrow or svmlight."
-            raise DataError(f"is {kind}, which pensolve does not read", advice, file=path)
-    return read_svmlight(content, path) if is_svmlight(content) else read_delimited(content, path)
-
-
-def _content(path: str) -> bytes:
     try:
-        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        if book.lower().endswith((".xlsx", ".xlsm")):
+            return read_workbook(Path(book).read_bytes(), book, sheet)
+        return _read(_source(path), path)
     except OSError as error:
         raise DataError(f"cannot be read: {error.strerror}", file=path) from None
+
+
+def _source(path: str) -> Source:
+    """A pipe can be read only once, so it is copied."""
+    source: Source = sys.stdin.buffer.read() if path == "-" else Path(path).absolute()
+    if isinstance(source, Path) and not source.is_file():
+        source = source.read_bytes()
+    with opened(source) as stream:
+        return _unpacked(whole(source), path) if stream.read(len(GZIP)) == GZIP else source
+
+
+def _read(source: Source, file: str) -> Table:
+    with opened(source) as stream:
+        head = stream.read(HEAD_BYTES)
+    for start, read in READERS.items():
+        if head.startswith(start):
+            return read(whole(source), file)
+    for start, kind in OTHER_FORMATS.items():
+        if head.startswith(start):
+            advice = "Save it as CSV (gzipped or not), xlsx, Parquet, Arrow or svmlight."
+            raise DataError(f"is {kind}, which pensolve does not read", advice, file=file)
+    return read_svmlight(whole(source), file) if is_svmlight(head) else read_delimited(source, file)
 
 
 def _unpacked(packed: bytes, file: str) -> bytes:

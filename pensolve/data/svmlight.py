@@ -1,20 +1,18 @@
 """Read a svmlight (LIBSVM) file into a sparse table: its label is y, and index 7 is the column x7."""
 
-import io
 import re
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
 from pensolve.data.array_table import ArrayTable
-from pensolve.data.dialect import SAMPLE_ROWS, decoded
+from pensolve.data.dialect import decoded
 from pensolve.errors import DataError, warn
 
-LABEL = rb"\s*[-+.0-9][-+.,0-9eE]*"
-ONLY_LABEL, LABEL_AND_PAIR = re.compile(LABEL + rb"\s*$"), re.compile(LABEL + rb"\s+(qid:\d+\s+)?\d+:[^\s:,;]+(\s|$)")
+LABEL = rb"\s*[-+.0-9][-+.,0-9eE]*(\s+qid:\d+)?"
+ONLY_LABEL, LABEL_AND_PAIR = re.compile(LABEL + rb"\s*$"), re.compile(LABEL + rb"\s+\d+:[^\s:,;]+(\s|$)")
 FEATURE = re.compile(r"x(0|[1-9][0-9]*)")
 # Every index up to the largest becomes a column. A file may have this many, or one for each of its bytes.
 ALWAYS_INDEXED = 2**22
@@ -31,9 +29,9 @@ class SvmlightTable(ArrayTable):
         return SvmlightTable(matrix, [*self.names, *absent], self.rows, self.file)
 
 
-def is_svmlight(content: bytes) -> bool:
+def is_svmlight(head: bytes) -> bool:
     """Whether the first line that holds more than a label goes on with index:value."""
-    lines = (line.partition(b"#")[0] for line in islice(io.BytesIO(content), SAMPLE_ROWS))
+    lines = (line.partition(b"#")[0] for line in head.splitlines())
     return bool(
         LABEL_AND_PAIR.match(next((line for line in lines if line.strip() and not ONLY_LABEL.match(line)), b""))
     )
