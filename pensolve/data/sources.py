@@ -22,7 +22,7 @@ def as_table(data: Any) -> Table:
         return data
     if isinstance(data, str | os.PathLike):
         return read_table(os.fspath(data))
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not sp.issparse(data):  # the DOK format is a dict
         return _from_columns({str(name): column for name, column in data.items()})
     if sp.issparse(data) and data.ndim == 2 and data.dtype.kind in REAL_KINDS:
         matrix = sp.csc_array(data, dtype=float)
