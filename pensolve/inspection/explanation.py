@@ -62,11 +62,7 @@ def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
     for setting in names.settings():  # lowering checks every candidate
         for path in fitter.paths(setting | along):
             problem = fitter.problem(sample, path)
-    sections = {
-        "Minimize": _objective(binding, problem),
-        "Subject to": _constraints(binding, problem),
-        "Method": [[_formula(use), use.word.name] for use in (binding.spec.method, binding.spec.relax) if use],
-        "Where": _symbols(binding, dataset),
+    sections = formula_sections(binding, dataset, problem) | {
         "Hyperparameters": _hyperparameters(binding),
         "Backends": _backends(fitter.request, problem, binding.spec),
     }
@@ -75,21 +71,35 @@ def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
     )
 
 
-def _objective(binding: Binding, problem: Problem) -> list[list[str]]:
+def formula_sections(binding: Binding, dataset: Dataset | None, problem: Problem | None) -> dict[str, list[list[str]]]:
+    """Return rows of a formula and its meaning, by heading. Reference levels are listed only given the problem."""
+    return {
+        "Minimize": _objective(binding, problem),
+        "Subject to": _constraints(binding, problem),
+        "Method": [[_formula(use), use.word.name] for use in (binding.spec.method, binding.spec.relax) if use],
+        "Where": _symbols(binding, dataset),
+    }
+
+
+def _objective(binding: Binding, problem: Problem | None) -> list[list[str]]:
     spec = binding.spec
-    form = f"; it is {'convex, but not ' * problem.loss.is_opaque}piecewise quadratic" * spec.family.is_defined
+    form = ""
+    if problem and spec.family.is_defined:
+        form = f"; it is {'convex, but not ' * problem.loss.is_opaque}piecewise quadratic"
     rows = [[f"  (1/Σw)·Σᵢ wᵢ·{_formula(spec.loss)}", f"{spec.loss.word.name} loss{form}"]]
     penalties = binding.uses[: len(spec.penalties)]
     return rows + [[f"+ {_formula(bound.use)}", _described(binding, problem, bound)] for bound in penalties]
 
 
-def _constraints(binding: Binding, problem: Problem) -> list[list[str]]:
+def _constraints(binding: Binding, problem: Problem | None) -> list[list[str]]:
     rows = [
         [_formula(bound.use), _described(binding, problem, bound)]
         for bound in binding.uses[len(binding.spec.penalties) :]
     ]
     rows += [[_written(relation), "on the coefficients β"] for relation in binding.spec.relations]
-    for column in binding.reference_levels([term for term in problem.terms if term.source != NOWHERE]):
+    for column in (
+        binding.reference_levels([term for term in problem.terms if term.source != NOWHERE]) if problem else ()
+    ):
         rows.append([f'"{binding.selector.names.names[column]}" == 0', "the first level of a free categorical"])
     return rows
 
@@ -101,11 +111,11 @@ def _formula(use: Use) -> str:
     return use.word.formula.format(*slots.values(), **slots)
 
 
-def _described(binding: Binding, problem: Problem, bound: BoundUse) -> str:
+def _described(binding: Binding, problem: Problem | None, bound: BoundUse) -> str:
     use, features = bound.use, binding.selector.names.names
     scope = _written(use.columns) if use.columns else "all"
     if binding.encoding:
-        scope = f"{counted(len(bound.columns), 'feature')}: {listed([features[at] for at in bound.columns])}"
+        scope = f"{counted(len(bound.columns), 'feature')}: {listed([features[at] for at in bound.columns.tolist()])}"
     extras = {
         "factors": ", each feature's part times its factor in {} (others 1)",
         "toward": ", with bⱼ measured from the targets {} (others 0)",
@@ -116,7 +126,7 @@ def _described(binding: Binding, problem: Problem, bound: BoundUse) -> str:
         for argument, node in use.expressions
         if isinstance(argument, PerFeature)
     )
-    return f"{use.word.name} on {scope}{''.join(given)}{_form(problem, use)}"
+    return f"{use.word.name} on {scope}{''.join(given)}{_form(problem, use) if problem else ''}"
 
 
 def _form(problem: Problem, use: Use) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from pensolve.definitions.library import defined_words, read_source, statements_of, used_sources
+from pensolve.definitions.library import defined_words, read_file, statements_of, used_sources
 from pensolve.definitions.registered import REGISTERED
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.arguments import Choice, Column, Switch
@@ -25,14 +25,22 @@ SpecLike = Spec | str | os.PathLike[str]
 
 def parse(spec: SpecLike) -> Spec:
     """Read a spec from its text, or from a path (a string counts as one if it ends in `.pen`)."""
-    if isinstance(spec, Spec):
-        return spec
+    return spec if isinstance(spec, Spec) else parse_text(*read_source(spec))
+
+
+def read_source(spec: str | os.PathLike[str]) -> tuple[str, str | None]:
+    """Return a spec's text, and its file if it has one."""
     if not isinstance(spec, str | os.PathLike):
         raise SpecError(
             f"a spec is text or a file's path, not {type(spec).__name__}", advice="It is the first argument."
         )
-    is_text = isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec)
-    source = syntax.Source(str(spec)) if is_text else read_source(os.fspath(spec))
+    if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
+        return spec, None
+    return read_file(os.fspath(spec)).text, os.fspath(spec)
+
+
+def parse_text(text: str, file: str | None) -> Spec:
+    source = syntax.Source(text, file)
     return assemble(source, used_sources(source))
 
 
