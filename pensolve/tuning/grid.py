@@ -36,7 +36,8 @@ class Grid:
     def beyond(self, upward: bool) -> Floats:
         """Return two more decades at the same spacing, descending."""
         step = np.log10(self.strengths[0] / self.strengths[1])
-        steps = step * np.arange(1, round(GROWTH_DECADES / step) + 1)
+        # The usual grid has 49.5 steps in two decades, so rounding to the nearest would turn on the last bit.
+        steps = step * np.arange(1, np.ceil(round(GROWTH_DECADES / step, 6)) + 1)
         more: Floats = self.strengths[0] * 10 ** steps[::-1] if upward else self.strengths[-1] / 10**steps
         return more
 
