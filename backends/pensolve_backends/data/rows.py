@@ -54,6 +54,7 @@ class Survey:
     marginals: Marginals
 
 
+@np.errstate(invalid="ignore", over="ignore")  # an unusable cell is named later, once these sums have shown it
 def survey(rows: Rows) -> Survey:
     """Take the marginals of some rows, copying the matrix only if a column lies far from zero."""
     share = rows.weights / rows.weights.sum()
