@@ -130,7 +130,7 @@ def explain(
         return explain_without_data(parsed, names, requested_backend(parsed, backend))
     with threads(None):
         job = Job.bind(parsed, names, Inputs(data, y, weights, offset), backend)
-        return explain_fit(job.fitter, job.all_rows(), job.dataset)
+        return explain_fit(job.fitter, job.all_rows(), job.source.description)
 
 
 def to_cvxpy(

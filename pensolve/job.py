@@ -18,13 +18,13 @@ from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.pls import PartialLeastSquares
 from pensolve.fitting.relaxed import Relaxed
 from pensolve.fitting.sample import Sample
-from pensolve.fitting.samples import Samples
 from pensolve.language.arithmetic import Values
 from pensolve.language.columns import Selector
 from pensolve.language.names import english, greek
 from pensolve.language.spec import Spec
 from pensolve.language.statements import SpecLike, parse
 from pensolve.results.coef_path import CoefPath
+from pensolve.source import Loaded, Source
 from pensolve.tuning.grid import Axis
 
 
@@ -43,7 +43,7 @@ def read_spec(
 
 @dataclass(frozen=True)
 class Job:
-    dataset: Dataset
+    source: Source
     fitter: Fitter
     n_jobs: int | None = None
     progress: bool | None = None
@@ -61,7 +61,13 @@ class Job:
         candidates = dataset.encoding.candidates.members if dataset.encoding.candidates else {}
         groups = {name: group for name, group in spec.groups.items() if name not in candidates}
         binding = Binding(spec, names, Selector(dataset.encoding.lookup, groups), dataset.encoding)
-        return Job(dataset, Fitter(binding, request), n_jobs, progress)
+        return Job(Loaded(dataset), Fitter(binding, request), n_jobs, progress)
+
+    @property
+    def dataset(self) -> Dataset:
+        """The rows themselves, for the work that never streams."""
+        assert isinstance(self.source, Loaded)
+        return self.source.dataset
 
     @property
     def binding(self) -> Binding:
@@ -77,7 +83,7 @@ class Job:
         return PartialLeastSquares(self.fitter) if spec.method else Relaxed(self.fitter) if spec.relax else self.fitter
 
     def all_rows(self) -> Sample:
-        return Samples(self.dataset, self.binding).whole
+        return self.source.all_rows(self.binding)
 
     def path_values(self, sample: Sample) -> Values:
         """Return the hyperparameters' values, with an array for the one that varies, if any does."""
@@ -99,4 +105,4 @@ class Job:
         return self.assembler(sample).path(fitted, name, complete=True)
 
     def assembler(self, sample: Sample) -> Assembler:
-        return Assembler(self.dataset, self.fitter, self.method, sample, self.n_jobs)
+        return Assembler(self.source.description, self.fitter, self.method, sample, self.n_jobs)

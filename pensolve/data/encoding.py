@@ -93,6 +93,8 @@ def recode(labels: Labels, levels: Sequence[str]) -> Indices:
 
     Labels match as text, or else as the same number or truth value, since 007 in a file is 7 in a table.
     """
+    if labels.levels == levels and MISSING_LEVEL not in levels:
+        return labels.codes
     exact = {level: position for position, level in enumerate(levels)}
     loose = {_meaning(level): position for level, position in exact.items()}
     if len(loose) < len(exact):

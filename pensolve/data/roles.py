@@ -1,6 +1,7 @@
 """Decide which column, or which values passed in, play each part."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ from pensolve_backends.arrays import Floats, Indices, Mask
 
 # What R and pandas call a first column that has no name.
 UNNAMED = ("", "Unnamed: 0")
+NONE_GIVEN, NONE_LEFT = "the data has no rows", "no row is left: each has weight 0 or a missing value"
+
+
+class NoRows(DataError):
+    """Every row is left out."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,10 @@ class Role:
             raise self.table.fault(message.format(value), advice, self.column, row, value)
 
     def labels(self) -> Labels:
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Labels:
         return self.table.labels(self.column)
 
 
@@ -70,7 +80,7 @@ class Roles:
         if kept.all():
             return self
         if not kept.any():
-            raise DataError("no row is left: each has weight 0 or a missing value", file=self.table.file)
+            raise NoRows(NONE_LEFT, file=self.table.file)
         table = self.table.take(kept)
         parts = {
             part: Role(table if role.table is self.table else role.table.take(kept), role.column)
@@ -81,7 +91,7 @@ class Roles:
 
 def assign_roles(spec: Spec, table: Table, inputs: Inputs) -> Roles:
     if not len(table.rows):
-        raise DataError("the data has no rows", file=table.file)
+        raise NoRows(NONE_GIVEN, file=table.file)
     written: dict[str, Label | None] = {
         "y": spec.response,
         "weights": spec.weights,

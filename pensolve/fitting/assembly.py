@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pensolve.data.dataset import Dataset
+from pensolve.data.description import Description
 from pensolve.errors import SolveError, SpecError
 from pensolve.fitting.failures import where
 from pensolve.fitting.fitted import Fitted, Method
@@ -25,7 +25,7 @@ from pensolve_backends.threads import threads
 class Assembler:
     """Calling it fits one more model, which is how a path solves at a new value."""
 
-    dataset: Dataset
+    data: Description
     fitter: Fitter
     method: Method
     sample: Sample
@@ -51,24 +51,24 @@ class Assembler:
             objective=fitted.objective[kept],
             backends=np.array(fitted.backends)[kept].tolist(),
             params={other: value for other, value in values_at(fitted.values, 0).items() if other != name},
-            encoding=self.dataset.encoding,
-            outcome=self.dataset.outcome,
+            encoding=self.data.encoding,
+            outcome=self.data.outcome,
             scales=self.fitter.scales(self.sample),
             refit=self,
         )
 
     def model(self, fitted: Fitted, point: int, notes: list[str]) -> Model:
         _require_fit(fitted, point)
-        dataset, binding, values = self.dataset, self.fitter.binding, values_at(fitted.values, point)
+        data, binding, values = self.data, self.fitter.binding, values_at(fitted.values, point)
         spec, coef, intercept = binding.spec, fitted.coef[[point]], fitted.intercept[[point]]
         (lack,), null = self.sample.lack_of_fit(binding.loss_arguments(values), coef, intercept)
         statements = (spec.loss, spec.method, *spec.penalties, *spec.constraint)
         terms = [" ".join(term.span.text.split()) or "squared" for term in statements if term]
         training = Training(
-            response=dataset.response_name,
+            response=data.response_name,
             terms=[f"{terms[0]} loss", *terms[1:], *([f"relax: {spec.relax.span.text}"] if spec.relax else [])],
-            rows=len(dataset.weights),
-            rows_left_out=dataset.rows_given - len(dataset.weights),
+            rows=data.rows,
+            rows_left_out=data.rows_given - data.rows,
             has_intercept=binding.intercept,
             standardized=binding.standardize,
             loss=float(lack),
@@ -76,7 +76,7 @@ class Assembler:
             prior=self._prior(values, lack),
             notes=notes,
         )
-        sections = formula_sections(binding, dataset, None)
+        sections = formula_sections(binding, data, None)
         return Model(
             spec=spec.text,
             coef=squeezed(coef[0]),
@@ -86,8 +86,8 @@ class Assembler:
             objective=float(fitted.objective[point]),
             backend=fitted.backends[point],
             certificate=fitted.details.certificate(point),
-            encoding=dataset.encoding,
-            outcome=dataset.outcome,
+            encoding=data.encoding,
+            outcome=data.outcome,
             training=training,
             components=fitted.details.components(point),
             formulas=tuple(Formula(heading, *row) for heading, rows in sections.items() for row in rows),
@@ -101,7 +101,7 @@ class Assembler:
             return None
         penalties = self.fitter.penalty_terms(self.sample, values)
         noise = float(np.sqrt(2 * lack)) if isinstance(self.sample, SquaredSample) else None
-        prior = describe_prior(penalties, float(self.sample.weights.sum()), noise, standardized=binding.standardize)
+        prior = describe_prior(penalties, self.sample.total_weight, noise, standardized=binding.standardize)
         return prior and f"{'Within the constraints, the' if spec.constraint else 'The'} penalty amounts to {prior}."
 
 

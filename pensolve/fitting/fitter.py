@@ -35,7 +35,7 @@ class Fitter:
         return sample.loss(self.binding.loss_arguments(values))
 
     def terms(self, sample: Sample, values: Values, *, penalized: bool = True) -> list[Term]:
-        return self.binding.lower(values, self.scales(sample), float(sample.weights.sum()), penalized=penalized)
+        return self.binding.lower(values, self.scales(sample), sample.total_weight, penalized=penalized)
 
     def penalty_terms(self, sample: Sample, values: Values) -> list[Term]:
         sources = {use.span for use in self.binding.spec.penalties}

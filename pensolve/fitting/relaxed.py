@@ -58,7 +58,7 @@ class Relaxed:
         return fitted
 
     def _refit(self, sample: Sample, values: Values, kept: Indices) -> Fitted | None:
-        if len(kept) + self.fitter.binding.intercept > np.count_nonzero(sample.weights):
+        if len(kept) + self.fitter.binding.intercept > sample.count:
             return None
         terms = (term.select(kept) for term in self.fitter.terms(sample, values, penalized=False))
         problem = Problem.from_user_units(self.fitter.loss(sample.select(kept), values), filter(None, terms), 1)

@@ -26,7 +26,11 @@ class Sample(Protocol):
     def marginals(self) -> Marginals: ...
 
     @property
-    def weights(self) -> Floats: ...
+    def total_weight(self) -> float: ...
+
+    @property
+    def count(self) -> int:
+        """How many rows have any weight."""
 
     @property
     def memo(self) -> dict[Any, Any]: ...
@@ -46,14 +50,16 @@ class SquaredSample:
 
     squared: SquaredLoss
     marginals: Marginals
-    weights: Floats
+    total_weight: float
+    count: int
     memo: dict[Any, Any] = field(default_factory=dict)
 
     def loss(self, arguments: list[Any]) -> Smooth:
         return self.squared
 
     def select(self, features: Indices) -> "SquaredSample":
-        return SquaredSample(self.squared.with_features(features), self.marginals.select(features), self.weights)
+        squared, marginals = self.squared.with_features(features), self.marginals.select(features)
+        return SquaredSample(squared, marginals, self.total_weight, self.count)
 
     def lack_of_fit(self, arguments: list[Any], coef: Floats, intercept: Floats) -> tuple[Floats, float]:
         units = self.squared.units
@@ -74,11 +80,15 @@ class GeneralSample:
         return self._survey.marginals
 
     @property
-    def weights(self) -> Floats:
-        return self.rows.weights
+    def total_weight(self) -> float:
+        return float(self.rows.weights.sum())
+
+    @property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.rows.weights))
 
     def likelihood(self, arguments: list[Any]) -> Likelihood:
-        return self.family.build(self.response, self.weights, *arguments)
+        return self.family.build(self.response, self.rows.weights, *arguments)
 
     def loss(self, arguments: list[Any]) -> GeneralLoss:
         if self.memo.get("arguments") != arguments:

@@ -9,11 +9,12 @@ import numpy as np
 from pensolve.binding.terms import Binding
 from pensolve.data.cells import LARGEST, SMALLEST
 from pensolve.data.dataset import Dataset
+from pensolve.data.description import Description
 from pensolve.errors import DataError
 from pensolve.fitting.sample import GeneralSample, Sample, SquaredSample
 from pensolve_backends.arrays import Floats, Indices, Matrix
 from pensolve_backends.data.moments import Moments
-from pensolve_backends.data.rows import Rows, survey
+from pensolve_backends.data.rows import Marginals, Rows, survey
 from pensolve_backends.losses.squared import SquaredLoss, suits_moments
 from pensolve_backends.threads import in_parallel
 
@@ -31,22 +32,15 @@ class Samples:
         matrix, response = dataset.filled(dataset.weights), dataset.response.values - self.offset
         self._rows = self._as_given = Rows(matrix, response, dataset.weights)
         if self.is_squared and binding.weights_sum_to_one and _is_mostly_full(matrix):
-            # Where Σβ = 1, y − Xβ = −(X − y)β. The errors keep the digits that the candidates' common level would take.
-            self._rows = Rows(np.asarray(matrix - response[:, None]), np.zeros_like(response), dataset.weights)
+            self._rows = as_errors(self._rows)
 
     @cached_property
     def whole(self) -> Sample:
         with np.errstate(all="ignore"):
             sample = self._sample(self._rows, self._running[0][-1] if self.fold_moments else None)
-            sizes = np.abs(sample.marginals.means) + np.sqrt(sample.marginals.variances)
-        if not self.is_squared:  # only squared loss squares the response
-            sizes = sizes[:-1]
-        if not np.all(sizes <= LARGEST):
+        if is_unusable(sample.marginals, self.is_squared):
             self.dataset.refuse_unusable()
-        tiny = np.flatnonzero((sizes > 0) & (sizes < SMALLEST))
-        if tiny.size and self.dataset.encoding.candidates is None:  # a hopeless candidate is no fault in the data
-            name = [*self.dataset.encoding.feature_names, self.dataset.response_name][tiny[0]]
-            raise DataError(f"its values are below {SMALLEST:g}, too small to square", "Change its units.", column=name)
+        refuse_tiny(sample.marginals, self.is_squared, self.dataset.description)
         return sample
 
     def reweighted(self, weights: Floats, without_fold: int | None = None) -> Sample:
@@ -87,17 +81,42 @@ class Samples:
             return GeneralSample(self._binding.spec.family, rows, response, offset, intercept)
         if moments is None and suits_moments(rows):
             moments = Moments.of(rows)
+        size = float(rows.weights.sum()), int(np.count_nonzero(rows.weights))
         if self._rows is self._as_given:
             loss = SquaredLoss(moments, rows, intercept=intercept)
-            return SquaredSample(loss, loss.marginals, rows.weights)
+            return SquaredSample(loss, loss.marginals, *size)
         marginals = survey(self.as_given(rows.weights)).marginals
         loss = SquaredLoss(moments, rows, intercept=intercept, null_loss=marginals.variances[-1] / 2)
-        return SquaredSample(loss, marginals, rows.weights)
+        return SquaredSample(loss, marginals, *size)
 
     @cached_property
     def _running(self) -> tuple[list[Moments], list[Moments]]:
         """The merged moments of the folds up to each, and of the folds from each on."""
         return list(accumulate(self.fold_moments)), list(accumulate(reversed(self.fold_moments)))[::-1]
+
+
+def as_errors(rows: Rows) -> Rows:
+    """Where Σβ = 1, y − Xβ = −(X − y)β. The errors keep the digits that the candidates' common level would take."""
+    return Rows(np.asarray(rows.matrix - rows.response[:, None]), np.zeros_like(rows.response), rows.weights)
+
+
+def is_unusable(marginals: Marginals, is_squared: bool) -> bool:
+    """Whether some cell must be missing, infinite or too large."""
+    return not np.all(_sizes(marginals, is_squared) <= LARGEST)
+
+
+def refuse_tiny(marginals: Marginals, is_squared: bool, description: Description) -> None:
+    sizes = _sizes(marginals, is_squared)
+    tiny = np.flatnonzero((sizes > 0) & (sizes < SMALLEST))
+    if tiny.size and description.encoding.candidates is None:  # a hopeless candidate is no fault in the data
+        name = [*description.encoding.feature_names, description.response_name][tiny[0]]
+        raise DataError(f"its values are below {SMALLEST:g}, too small to square", "Change its units.", column=name)
+
+
+@np.errstate(all="ignore")
+def _sizes(marginals: Marginals, is_squared: bool) -> Floats:
+    sizes: Floats = np.abs(marginals.means) + np.sqrt(marginals.variances)
+    return sizes if is_squared else sizes[:-1]  # only squared loss squares the response
 
 
 def _is_mostly_full(matrix: Matrix) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pensolve.binding.hyperparameters import Hyperparameters
 from pensolve.binding.terms import Binding, BoundUse
-from pensolve.data.dataset import Dataset
+from pensolve.data.description import Description
 from pensolve.data.response import Response
 from pensolve.errors import BackendError
 from pensolve.fitting.backends import NOT_AN_OPTIMIZATION, all_backends, choose_backends
@@ -48,14 +48,14 @@ def explain_without_data(spec: Spec, names: Hyperparameters, request: BackendNam
     rows, response = Rows(np.eye(STAND_INS), ones, ones), Response(odd / 2 + 0.25, (0, 1), odd, event=ones > 0)
     if spec.family.is_squared:
         loss = SquaredLoss(None, rows, intercept=True)
-        return explain_fit(Fitter(binding, request), SquaredSample(loss, loss.marginals, ones), None)
+        return explain_fit(Fitter(binding, request), SquaredSample(loss, loss.marginals, STAND_INS, STAND_INS), None)
     if spec.family.domain in ("classes", "signs"):
         response = replace(response, values=np.where(odd, 1.0, 0.0 if spec.family.domain == "classes" else -1.0))
     sample = GeneralSample(spec.family, rows, response, 0 * ones, binding.intercept)
     return explain_fit(Fitter(binding, request), sample, None)
 
 
-def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
+def explain_fit(fitter: Fitter, sample: Sample, dataset: Description | None) -> str:
     binding, names = fitter.binding, fitter.binding.names
     along = {name: names.candidates.get(name, np.ones(1)) for name in names.varying[:1]}
     for setting in names.settings():  # lowering checks every candidate
@@ -70,7 +70,9 @@ def explain_fit(fitter: Fitter, sample: Sample, dataset: Dataset | None) -> str:
     )
 
 
-def formula_sections(binding: Binding, dataset: Dataset | None, problem: Problem | None) -> dict[str, list[list[str]]]:
+def formula_sections(
+    binding: Binding, dataset: Description | None, problem: Problem | None
+) -> dict[str, list[list[str]]]:
     """Return rows of a formula and its meaning, by heading. Reference levels are listed only given the problem."""
     return {
         "Minimize": _objective(binding),
@@ -121,15 +123,15 @@ def _described(binding: Binding, bound: BoundUse) -> str:
     return f"{use.word.name} on {scope}{''.join(given)}"
 
 
-def _symbols(binding: Binding, dataset: Dataset | None) -> list[list[str]]:
+def _symbols(binding: Binding, dataset: Description | None) -> list[list[str]]:
     spec = binding.spec
     written = {"y": spec.response, "weights": spec.weights, "offset": spec.offset and spec.offset.column}
     parts = {part: label.text for part, label in written.items() if label}
     features = _written(spec.features) if spec.features else "every column without another role"
     if dataset:
-        parts = {part: role.name for part, role in dataset.roles.parts.items()}
+        parts = dataset.parts
         found = dataset.encoding.feature_names
-        features = f"{counted(len(found), 'feature')} on {counted(len(dataset.weights), 'row')}: {listed(found)}"
+        features = f"{counted(len(found), 'feature')} on {counted(dataset.rows, 'row')}: {listed(found)}"
     predictor = ["offsetᵢ"] * ("offset" in parts) + ["β₀"] * binding.intercept + ["xᵢᵀβ"]
     rows = [
         ["y", f"the response, {parts.get('y', 'y')}"],

@@ -54,7 +54,7 @@ def find_bounds(job: Job, sample: Sample, model: Model, noise: float | None) -> 
     shrinkage = _unmet_condition(job, model) or _shrinkage(job.fitter, sample, model)
     if isinstance(shrinkage, str):
         return shrinkage
-    (strength, target), rows, intercept = shrinkage, len(sample.weights), job.binding.intercept
+    (strength, target), rows, intercept = shrinkage, sample.count, job.binding.intercept
     norm, singular = _spectrum(job.dataset.matrix, sample.marginals.means[:-1] * intercept)
     ridge, noise = rows * strength, float(np.sqrt(2 * model.training.loss)) if noise is None else noise
     # ‖AΔw‖/‖Δw‖ can lie anywhere between the extreme singular values, and s/(s² + nλ) peaks at √(nλ).

@@ -6,7 +6,6 @@ import numpy as np
 
 from pensolve.errors import DataError, SolveError, SpecError
 from pensolve.fitting.sample import Sample
-from pensolve.fitting.samples import Samples
 from pensolve.job import Job
 from pensolve.language.names import greek
 from pensolve.language.spec import BackendName
@@ -14,8 +13,7 @@ from pensolve.results.cross_validation import CrossValidation
 from pensolve.results.model import Model
 from pensolve.tuning.criteria import Criterion
 from pensolve.tuning.evidence import Evidence
-from pensolve.tuning.folds import Folds, assign_folds
-from pensolve.tuning.holdout import Holdout
+from pensolve.tuning.holdout import Holdout, Split
 from pensolve.tuning.leave_one_out import LeaveOneOut
 from pensolve.tuning.search import Search
 from pensolve.tuning.stack import report_on_stack
@@ -24,28 +22,40 @@ OF_PREDICTIONS = ("mse", "mae", "auc", "error_rate")
 
 
 def fit_model(job: Job) -> Model:
-    model = _tuned(job) if job.names.varying else job.assembler(job.all_rows())(job.names.fixed)
-    return _with_stack_report(job, model) if job.binding.weights_sum_to_one else model
+    is_stack, holds_out = job.binding.weights_sum_to_one, job.binding.spec.tune.word.name not in ("aic", "bic")
+    if is_stack or job.names.varying:
+        _check_metric(job)
+    split = job.source.split(job.binding) if job.names.varying and holds_out else None
+    report_split = (split or _split_if_possible(job)) if is_stack else None
+    sample = found.whole if (found := split or report_split) else job.all_rows()
+    model = _tuned(job, sample, split) if job.names.varying else job.assembler(sample)(job.names.fixed)
+    return _with_stack_report(job, model, report_split) if report_split else model
 
 
-def _tuned(job: Job) -> Model:
-    tune, dataset, name = job.binding.spec.tune, job.dataset, job.names.varying[0]
-    _check_metric(job)
-    folds = None if tune.word.name in ("aic", "bic") else assign_folds(tune, dataset)
-    sample, evidence = _evidence(job, folds)
+def _split_if_possible(job: Job) -> Split | None:
+    try:
+        return job.source.split(job.binding)
+    except DataError:
+        return None  # the rows are too few to hold any out, but the fit on all of them stands
+
+
+def _tuned(job: Job, sample: Sample, split: Split | None) -> Model:
+    tune, name = job.binding.spec.tune, job.names.varying[0]
+    scheme = "cv" if split and "folds" in job.source.description.parts else tune.word.name
+    evidence: Evidence = _holdout(job, split) if split else Criterion(job.fitter, sample)
+    if scheme == "loo":
+        evidence = LeaveOneOut(job.fitter, job.dataset, sample, evidence)
     tuned, rule = Search(job.fitter, sample, evidence).run(), tune.option("rule") or "min"
-    scheme = "cv" if "folds" in dataset.labels and folds else tune.word.name
     cv = CrossValidation(name, scheme, job.binding.metric, rule, tuned.curves, tuned.best, tuned.lowest, tuned.simplest)
-    if folds:
-        labels = dataset.per_given_row(folds.labels(len(dataset.weights)), -1)
-        cv = replace(cv, folds=labels, predictions=dataset.per_given_row(tuned.predictions(cv.chosen), np.nan))
+    if split:
+        cv = replace(cv, folds=split.labels, predictions=tuned.predictions(cv.chosen))
 
     fitted, point = job.method.fit(sample, {**tuned.setting, name: cv.lambdas}), cv.position(cv.chosen)
-    notes = list(folds.notes if folds else ())
+    notes = list(split.notes if split else ())
     if tuned.at_end:
         meaning = "where the fit has all but reached its limit" if job.names.unset else "so a better one may lie beyond"
         notes.append(f"The best {greek(name)} is at an end of the values tried, {meaning}.")
-    if folds is None and 2 * np.count_nonzero(fitted.coef[point].any(axis=1)) > len(dataset.weights):
+    if split is None and 2 * np.count_nonzero(fitted.coef[point].any(axis=1)) > sample.count:
         notes.append(
             f"{scheme.upper()} is unreliable for a model with nearly as many features as rows. Compare with cv."
         )
@@ -55,19 +65,8 @@ def _tuned(job: Job) -> Model:
     return replace(assembler.model(fitted, point, notes), cv=cv, path=assembler.path(fitted, name, complete=False))
 
 
-def _evidence(job: Job, folds: Folds | None) -> tuple[Sample, Evidence]:
-    """Return all the rows, and what scores a path."""
-    if folds is None:
-        return (sample := job.all_rows()), Criterion(job.fitter, sample)
-    samples, holdout = _holdout(job, folds)
-    one_by_one = job.binding.spec.tune.word.name == "loo" and "folds" not in job.dataset.labels
-    return samples.whole, LeaveOneOut(job.fitter, samples, holdout) if one_by_one else holdout
-
-
-def _holdout(job: Job, folds: Folds) -> tuple[Samples, Holdout]:
-    is_partition = folds.training is None and sum(map(len, folds.held_out)) == len(job.dataset.weights)
-    samples = Samples(job.dataset, job.binding, folds.held_out if is_partition else ())
-    return samples, Holdout(job.method, job.binding, samples, folds, job.progress)
+def _holdout(job: Job, split: Split) -> Holdout:
+    return Holdout(job.method, job.source.description.encoding, split, job.progress)
 
 
 def _check_metric(job: Job) -> None:
@@ -76,19 +75,17 @@ def _check_metric(job: Job) -> None:
         message = f"{metric} changes its meaning with {greek(min(own))}, so it cannot compare the candidates"
         raise SpecError(message, spec.loss.span, "Add a metric that does not, as in 'tune: cv(metric=mae)'.")
     needs_classes = OF_PREDICTIONS if spec.family.link == "mixture" else ("auc", "error_rate")
-    if metric in needs_classes and job.dataset.response.codes is None:
+    if metric in needs_classes and job.source.description.outcome.classes is None:
         raise SpecError(f"{metric} needs a response of classes", spec.tune.span)
 
 
-def _with_stack_report(job: Job, model: Model) -> Model:
-    _check_metric(job)
-    try:
-        folds = assign_folds(job.binding.spec.tune, job.dataset)
-        holdout = _holdout(replace(job, fitter=replace(job.fitter, request=BackendName()), progress=False), folds)[1]
-        if model.cv and len(model.cv.scores) == len(holdout.weights):
-            scores = model.cv.scores[:, model.cv.position(model.cv.chosen)]
-        else:
+def _with_stack_report(job: Job, model: Model, split: Split) -> Model:
+    holdout = _holdout(replace(job, fitter=replace(job.fitter, request=BackendName()), progress=False), split)
+    if model.cv and len(model.cv.scores) == len(holdout.weights):
+        scores = model.cv.scores[:, model.cv.position(model.cv.chosen)]
+    else:
+        try:
             scores = holdout.score([model.params])[0].scores[:, 0]
-    except (DataError, SolveError):
-        return model  # the rows are too few to hold any out, but the fit on all of them stands
+        except (DataError, SolveError):
+            return model  # some fold has too few rows to fit, but the fit on all of them stands
     return replace(model, stack=report_on_stack(holdout, job.binding.metric, model.feature_names, model.params, scores))

@@ -29,14 +29,14 @@ class Criterion:
         return np.ones(1)
 
     def score(self, paths: Sequence[Values]) -> list[Scored]:
-        tune, total = self.fitter.binding.spec.tune, self.sample.weights.sum()
+        tune, total = self.fitter.binding.spec.tune, self.sample.total_weight
         price = 2.0 if tune.word.name == "aic" else np.log(total)
         parts = [[self._parts(path) for path in self.fitter.paths(values)] for values in paths]
         return [Scored(np.array([[1, price]]) @ np.hstack(found), lambda point: None) for found in parts]
 
     def _parts(self, values: Values) -> Floats:
         """Return each point's deviance and degrees of freedom."""
-        problem, total = self.fitter.problem(self.sample, values), self.sample.weights.sum()
+        problem, total = self.fitter.problem(self.sample, values), self.sample.total_weight
         fitted = self.fitter.solve(problem, values, trial=False)
         if np.count_nonzero(fitted.coef, axis=(1, 2)).max() > LARGEST_MODEL:
             tune = self.fitter.binding.spec.tune

@@ -44,6 +44,10 @@ class Folds:
     training: list[Indices] | None = None
     notes: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if len(self.held_out) < 2:
+            raise DataError("fewer than two folds can be fitted and scored", "Give each hyperparameter one value.")
+
     def training_weights(self, fold: int, weights: Floats) -> Floats:
         kept = np.zeros(len(weights), np.bool_)
         kept[self.held_out[fold] if self.training is None else self.training[fold]] = True
@@ -58,41 +62,52 @@ class Folds:
 
 
 def assign_folds(tune: Use, dataset: Dataset) -> Folds:
-    if tune.word.name == "rolling" and "folds" not in dataset.labels:
-        folds = _without_unfittable(_rolling(tune, dataset), dataset)
-    else:
-        folds = _sparing_rare_outcomes(_fold_labels(tune, dataset), dataset)
-    if len(folds.held_out) < 2:
-        raise DataError("fewer than two folds can be fitted and scored", "Give each hyperparameter one value.")
-    return folds
-
-
-def _fold_labels(tune: Use, dataset: Dataset) -> Indices:
-    k, rows, strata = tune.option("k"), len(dataset.weights), dataset.response.strata
-    if "folds" in dataset.labels:
-        return _given_folds(tune, dataset)
-    units, noun = (dataset.labels["by"].codes, "group") if "by" in dataset.labels else (np.arange(rows), "row")
-    count = int(units.max()) + 1
-    if count < (k or 2):
-        advice = "Use fewer folds." if count > 1 else "Give each hyperparameter one value."
-        raise DataError(f"cross-validation needs at least {counted(k or 2, noun)}, but has {count}", advice)
+    kinds, labels, rows = needed_kinds(dataset), dataset.labels, len(dataset.weights)
+    if "folds" in labels:
+        groups = labels["by"].codes if "by" in labels else None
+        check_given_folds(tune, labels["folds"].codes, groups, dataset.roles.parts["folds"].name)
+        return sparing_rare_outcomes(labels["folds"].codes, kinds)
+    if tune.word.name == "rolling":
+        periods = ordered_periods(dataset)
+        return rolling_folds(rolling_windows(tune, int(periods.max()) + 1), periods, kinds)
+    units, noun = (labels["by"].codes, "group") if "by" in labels else (np.arange(rows), "row")
+    dealer, strata = Dealer.of(tune, int(units.max()) + 1, noun), dataset.response.strata
     if tune.word.name == "loo":
-        return units
-    k, seed = k or min(DEFAULT_FOLDS, count), tune.option("seed") or 0
-    if strata is None:
-        return fold_of(units, k, seed)
-    classes, labels = rarest_classes(strata, units), np.empty(count, np.int64)
-    if np.bincount(classes).max() < k:  # no class could fill the folds alone, so their ranks run on
-        labels[np.argsort(classes, kind="stable")] = fold_of(np.arange(count), k, seed)
-        return labels[units]
-    for number in np.unique(classes).tolist():
-        labels[classes == number] = fold_of(np.arange(np.sum(classes == number)), k, seed, number)
-    return labels[units]
+        return sparing_rare_outcomes(units, kinds)
+    classes = np.zeros(units.max() + 1, np.int64) if strata is None else rarest_classes(strata, units)
+    return sparing_rare_outcomes(dealer.deal(classes, np.bincount(classes))[units], kinds)
 
 
-def rarest_classes(strata: Indices, units: Indices) -> Indices:
-    """Return the class that each unit, a row or a group, counts as: the rarest that it holds."""
-    by_rarity = np.argsort(np.bincount(strata), kind="stable")
+@dataclass(frozen=True)
+class Dealer:
+    """Shares out each class's units, which are rows or groups, among k folds."""
+
+    k: int
+    seed: int
+
+    @staticmethod
+    def of(tune: Use, count: int, noun: str) -> "Dealer":
+        if count < (fewest := tune.option("k") or 2):
+            advice = "Use fewer folds." if count > 1 else "Give each hyperparameter one value."
+            raise DataError(f"cross-validation needs at least {counted(fewest, noun)}, but has {count}", advice)
+        return Dealer(tune.option("k") or min(DEFAULT_FOLDS, count), tune.option("seed") or 0)
+
+    def deal(self, classes: Indices, sizes: Indices, earlier: Indices | None = None) -> Indices:
+        """Return the folds of consecutive units. Of each class's `sizes` units in all, `earlier` come before these."""
+        labels = np.empty(len(classes), np.int64)
+        for number in np.flatnonzero(np.bincount(classes)).tolist():
+            members = classes == number
+            ranks = np.arange(np.count_nonzero(members)) + (0 if earlier is None else earlier[number])
+            if sizes.max() < self.k:  # no class could fill the folds alone, so their ranks run on
+                labels[members] = fold_of(ranks + sizes[:number].sum(), self.k, self.seed)
+            else:
+                labels[members] = fold_of(ranks, self.k, self.seed, number)
+        return labels
+
+
+def rarest_classes(strata: Indices, units: Indices, sizes: Indices | None = None) -> Indices:
+    """Return the class that each unit, a row or a group, counts as: the rarest that it holds, by the classes' sizes."""
+    by_rarity = np.argsort(np.bincount(strata) if sizes is None else sizes, kind="stable")
     places = np.full(units.max() + 1, len(by_rarity))
     np.minimum.at(places, units, np.argsort(by_rarity)[strata])
     return by_rarity[places]
@@ -110,64 +125,56 @@ def needed_kinds(dataset: Dataset) -> list[Mask]:
     return [response.values > 0] if link == "log" else []
 
 
-def _sparing_rare_outcomes(labels: Indices, dataset: Dataset) -> Folds:
-    """Where one fold has every row of a needed kind, those rows stay in training."""
+def sparing_rare_outcomes(labels: Indices, kinds: list[Mask], counts: Indices | None = None) -> Folds:
+    """Where one fold has every row of a needed kind, those rows stay in training. An entry may stand for `counts`."""
     spared = np.zeros(len(labels), np.bool_)
-    for kind in needed_kinds(dataset):
+    for kind in kinds:
         spared |= kind & (np.ptp(labels[kind]) == 0)
     order = np.argsort(labels, kind="stable")
     order = order[~spared[order]]
     held_out = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
-    note = f"{counted(int(spared.sum()), 'row')} with a rare outcome stayed in training, since no other fold has it."
+    rows = counted(int(spared.sum() if counts is None else counts[spared].sum()), "row")
+    note = f"{rows} with a rare outcome stayed in training, since no other fold has it."
     return Folds(held_out, None, (note,) if spared.any() else ())
 
 
-def _without_unfittable(folds: Folds, dataset: Dataset) -> Folds:
-    assert folds.training is not None
-    kinds = needed_kinds(dataset)
-    kept = [fold for fold, rows in enumerate(folds.training) if all(kind[rows].any() for kind in kinds)]
-    dropped = len(folds.training) - len(kept)
-    notes = (f"Left out {counted(dropped, 'split')} whose training rows lack one kind of outcome.",) if dropped else ()
-    return Folds([folds.held_out[fold] for fold in kept], [folds.training[fold] for fold in kept], notes)
-
-
-def _rolling(tune: Use, dataset: Dataset) -> Folds:
-    """Split the periods as scikit-learn's TimeSeriesSplit does."""
+def rolling_windows(tune: Use, count: int) -> Indices:
+    """Split periods as scikit-learn's TimeSeriesSplit does. Return splits × (training, held out) × (first, stop)."""
     k, gap, window = (tune.option(name) for name in ("k", "gap", "window"))
-    periods = ordered_periods(dataset)
-    count = int(periods.max()) + 1
     size = count // (k + 1)
     if not size or count - k * size <= gap:
         raise DataError(f"{counted(count, 'period')} cannot make {k} splits with a gap of {gap}", "Use fewer splits.")
-
-    def between(first: int, stop: int) -> Indices:
-        return np.flatnonzero((periods >= first) & (periods < stop))
-
     starts = range(count - k * size, count, size)
-    training = [between(start - gap - (window or count), start - gap) for start in starts]
-    return Folds([between(start, start + size) for start in starts], training)
+    return np.array([[(max(at - gap - (window or count), 0), at - gap), (at, at + size)] for at in starts])
+
+
+def rolling_folds(windows: Indices, periods: Indices, kinds: list[Mask]) -> Folds:
+    splits = [[np.flatnonzero((periods >= first) & (periods < stop)) for first, stop in both] for both in windows]
+    kept = [(training, held_out) for training, held_out in splits if all(kind[training].any() for kind in kinds)]
+    dropped = len(splits) - len(kept)
+    notes = (f"Left out {counted(dropped, 'split')} whose training rows lack one kind of outcome.",) if dropped else ()
+    return Folds([held_out for _, held_out in kept], [training for training, _ in kept], notes)
 
 
 def ordered_periods(dataset: Dataset) -> Indices:
-    """Return each row's period, counted from the earliest. Text is trusted only if it sorts as time does."""
+    """Return each row's period, counted from the earliest."""
     if (times := dataset.labels.get("time")) is None:
         return np.arange(len(dataset.weights))
-    shapes = {re.sub(r"\d", "0", level[:10]) for level in times.levels}
-    if not times.ordered and not (len(shapes) == 1 and re.match(r"0000(\W|Q|W|M)", min(shapes))):
-        advice = "Use numbers, dates, or text that starts with the year and is padded, as in 2024-03-09."
-        name = dataset.roles.parts["time"].name
-        raise DataError(f"the order in time of values such as {times.levels[0]!r} is unclear", advice, column=name)
+    if not times.ordered:
+        check_text_times(times.levels, dataset.roles.parts["time"].name)
     return times.codes
 
 
-def _given_folds(tune: Use, dataset: Dataset) -> Indices:
-    folds, name = dataset.labels["folds"].codes, dataset.roles.parts["folds"].name
+def check_text_times(levels: tuple[str, ...], name: str) -> None:
+    """Text is trusted only if it sorts as time does."""
+    shapes = {re.sub(r"\d", "0", level[:10]) for level in levels}
+    if not (len(shapes) == 1 and re.match(r"0000(\W|Q|W|M)", min(shapes))):
+        advice = "Use numbers, dates, or text that starts with the year and is padded, as in 2024-03-09."
+        raise DataError(f"the order in time of values such as {levels[0]!r} is unclear", advice, column=name)
+
+
+def check_given_folds(tune: Use, folds: Indices, groups: Indices | None, name: str) -> None:
     if not folds.any():
         raise DataError("every row is in the same fold", "Cross-validation needs at least two.", column=name)
-    if groups := dataset.labels.get("by"):
-        pairs = np.unique(np.column_stack([groups.codes, folds]), axis=0)
-        if len(pairs) > len(groups.levels):
-            raise SpecError(
-                "the given folds split a group that 'by' keeps together", tune.span, "Use one or the other."
-            )
-    return folds
+    if groups is not None and len(np.unique(np.column_stack([groups, folds]), axis=0)) > groups.max() + 1:
+        raise SpecError("the given folds split a group that 'by' keeps together", tune.span, "Use one or the other.")

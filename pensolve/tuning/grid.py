@@ -63,7 +63,7 @@ class Axis:
         except (Infeasible, NotCertified):
             self.fitter.fit(self.sample, self.setting | {self.name: 1.0})  # to raise it in the user's terms
             raise SpecError(f"no automatic grid could be found for {self.name}", advice="Give it candidates.") from None
-        span = WIDE_SPAN if len(self.sample.marginals.covariances) > len(self.sample.weights) else SPAN
+        span = WIDE_SPAN if len(self.sample.marginals.covariances) > self.sample.count else SPAN
         ratio = span if reach.bottom is None else reach.bottom / reach.top
         return Grid(reach.top * ratio ** (np.arange(POINTS) / (POINTS - 1)), closed=reach.bottom is None)
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pensolve.data.dataset import Dataset
 from pensolve.fitting.fitter import Fitter
-from pensolve.fitting.samples import Samples
+from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import Values
 from pensolve.tuning.evidence import Evidence, Scored
-from pensolve.tuning.holdout import PER_SQUARED_ERROR
+from pensolve.tuning.metrics import PER_SQUARED_ERROR
 from pensolve_backends.arrays import Floats
 from pensolve_backends.leave_one_out import left_out_residuals
 
@@ -19,7 +20,8 @@ class LeaveOneOut:
     """Implements `Evidence`. Paths that have no closed form go to `refits`."""
 
     fitter: Fitter
-    samples: Samples
+    dataset: Dataset
+    whole: Sample
     refits: Evidence
 
     @property
@@ -36,20 +38,20 @@ class LeaveOneOut:
 
     def _folds_share_a_problem(self) -> bool:
         """Whether leaving a row out changes nothing else: no scale, fill, level or share of the weight."""
-        dataset, binding = self.samples.dataset, self.fitter.binding
+        dataset, binding = self.dataset, self.fitter.binding
         learned = (
             binding.standardize or dataset.gaps[0].size or dataset.encoding.categoricals or np.ptp(dataset.weights)
         )
-        return self.samples.is_squared and not (
+        return binding.spec.family.is_squared and not (
             learned or binding.spec.prior or binding.spec.relax or binding.spec.method
         )
 
     def _closed_form(self, values: Values) -> Scored | None:
         if len(self.fitter.paths(values)) > 1:
             return None
-        residuals = left_out_residuals(self.fitter.problem(self.samples.whole, values))
+        residuals = left_out_residuals(self.fitter.problem(self.whole, values))
         if residuals is None:
             return None
-        metric, response = self.fitter.binding.metric, self.samples.dataset.response.values
+        metric, response = self.fitter.binding.metric, self.dataset.response.values
         scores = np.abs(residuals) if metric == "mae" else PER_SQUARED_ERROR[metric] * residuals**2
-        return Scored(scores.T, lambda point: response - residuals[point])
+        return Scored(scores.T, lambda point: self.dataset.per_given_row(response - residuals[point], np.nan))

@@ -1,28 +1,58 @@
 """Scores of fits on held-out rows."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from pensolve.binding.terms import Binding
 from pensolve.data.response import Response
+from pensolve.language.arithmetic import Values
 from pensolve.language.losses import Loss
 from pensolve.results.outcome import Outcome
 from pensolve_backends.arrays import Floats, Mask
+from pensolve_backends.data.moments import Moments
 
 # A score that overflows is capped, so that the mean and its error stay numbers.
 WORST = 1e100
 # An outcome that a mixture rules out scores as if it had the smallest share of the best candidate's density.
 RULED_OUT = np.log(np.finfo(float).tiny)
+# Held-out error from moments is good to about 10⁻¹⁶ of the response's variance, so below this it is recomputed.
+SMALLEST_SAFE_ERROR = 1e-9
+PER_SQUARED_ERROR = {"mse": 1.0, "deviance": 1.0, "loss": 0.5}
+OF_LOSS = ("loss", "deviance")
 
 
-def loss_score(
-    metric: str, family: Loss, arguments: list[Any], response: Response, weights: Floats, eta: Floats
-) -> Floats:
-    """Return the mean `loss` or `deviance` at each point, for η of points × outputs × rows."""
-    likelihood = family.build(response, weights, *arguments)
-    with np.errstate(all="ignore"):
-        lack = likelihood.evaluate(eta)[0]
-    return np.asarray(np.fmin(lack + likelihood.perfect if metric == "loss" else 2 * lack, WORST))
+@dataclass(frozen=True)
+class Metric:
+    """A metric by its name, with the loss and the outcome that it is taken for."""
+
+    name: str
+    family: Loss
+    arguments: list[Any]
+    outcome: Outcome
+
+    @staticmethod
+    def of(binding: Binding, outcome: Outcome, values: Values) -> "Metric":
+        """A loss's own parameter has one value wherever it matters, since such a metric cannot compare several."""
+        return Metric(binding.metric, binding.spec.family, binding.loss_arguments(values), outcome)
+
+    def of_rows(self, response: Response, weights: Floats, eta: Floats) -> Floats:
+        """Return the score at each point, for η of points × outputs × rows."""
+        if self.name not in OF_LOSS:
+            return _prediction_score(self.name, self.outcome, response, weights, eta.mT)
+        likelihood = self.family.build(response, weights, *self.arguments)
+        with np.errstate(all="ignore"):
+            lack = likelihood.evaluate(eta)[0]
+        return np.asarray(np.fmin(lack + likelihood.perfect if self.name == "loss" else 2 * lack, WORST))
+
+    def of_moments(self, moments: Moments, coef: Floats, intercept: Floats) -> Floats | None:
+        """Return the scores of squared loss's fits, or None if the rows must be read for them."""
+        if self.name not in PER_SQUARED_ERROR:
+            return None
+        errors = moments.mean_squared_error(coef[..., 0], intercept[:, 0])
+        safe = errors.min() >= SMALLEST_SAFE_ERROR * moments.marginals.variances[-1]
+        return errors * PER_SQUARED_ERROR[self.name] if safe else None
 
 
 def mixture_score(metric: str, response: Response, weights: Floats, logs: Floats) -> Floats:
@@ -32,7 +62,7 @@ def mixture_score(metric: str, response: Response, weights: Floats, logs: Floats
     return np.asarray(scores * (2 if metric == "deviance" else 1))
 
 
-def prediction_score(metric: str, outcome: Outcome, response: Response, weights: Floats, eta: Floats) -> Floats:
+def _prediction_score(metric: str, outcome: Outcome, response: Response, weights: Floats, eta: Floats) -> Floats:
     """Return one of the other metrics, for η of points × rows × outputs. It is NaN where it is undefined."""
     shares = weights / weights.sum()
     if metric == "error_rate":
