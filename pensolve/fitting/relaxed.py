@@ -59,7 +59,7 @@ class Relaxed:
         return fitted
 
     def _refit(self, sample: Sample, values: Values, kept: Indices) -> Fitted | None:
-        if len(kept) + self.fitter.binding.intercept > np.count_nonzero(sample.weights):
+        if len(kept) + self.fitter.binding.intercept > sample.count:
             return None
         constraints = self.fitter.terms(sample, values, penalized=False)
         terms = (term.select(kept) for term in constraints if isinstance(term, Piecewise | Ball))
