@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import kernel
-from pensolve_backends.coordinate import Description, around, value_and_strength
+from pensolve_backends.coordinate import Description, around, pull_at_zero, value_and_strength
+from pensolve_backends.decrement import LARGEST_FACE, LEAST_CURVATURE, decrements
 from pensolve_backends.layout import Coupling, Layout, Pieces
 from pensolve_backends.problem import Duals, Problem
 from pensolve_backends.threads import blocks, for_each
@@ -22,11 +22,6 @@ GRADIENT_TOLERANCE = 1e-6
 CONSTRAINT_TOLERANCE = 1e-12
 # A few hundred roundings: no gradient is known better than this share of the numbers summed in it.
 ROUNDING = 1e-13
-# The least curvature that a Gram matrix of unit columns can tell from 0.
-LEAST_CURVATURE = 1e-14
-# The most coefficients whose Newton decrement is affordable at every point. In a larger model, those with
-# an L1 strength answer to the conditions alone.
-LARGEST_FACE = 1000
 BLOCK_CELLS = 2**18
 
 
@@ -102,7 +97,7 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
         forces, _, _, grouped = groups.state(pieces, np.arange(len(coef)), coef, gradients)
         gradients += forces
         shared = groups.l1_strengths(np.arange(len(coef)), problem.size)
-    free_at_zero = not (pieces.target.any() or any(term.table.at_zero.any() for term in priced.piecewise))
+    free_at_zero = not (pieces.target.any() or pieces.at_zero[..., 2].any())
     allowed = GRADIENT_TOLERANCE * loss.null_gradient[: np.prod(loss.shape)]
     evidence = _Evidence(coef, gradients, magnitude, allowed, shared)
     for_each(
@@ -122,8 +117,8 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
 
     budget = budget_of(problem, objective)
     conditions = np.where(feasible, totals.conditions, np.inf)
-    for point in np.flatnonzero((conditions <= 1) & (excess + unused > budget)):
-        excess[point] = _decrement(priced, int(point), coef[point], gradients[point])
+    if (doubtful := np.flatnonzero((conditions <= 1) & (excess + unused > budget))).size:
+        excess[doubtful] = decrements(priced, doubtful, coef, gradients, budget - unused)
     return Verdict(objective, conditions, (excess + unused) / budget)
 
 
@@ -151,11 +146,12 @@ def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at
         penalty = worst = slack = leverage = excess = free_excess = intercept_excess = movable = 0.0
         for j in range(len(values)):
             x, gradient = values[j], errors[j]
+            if x == 0 and free_at_zero and j > 0 and pull_at_zero(pieces, point, j, gradient) <= 0:
+                errors[j] = 0.0  # the first one is not skipped, since it starts `tightest`
+                continue
             slopes = around(pieces, point, j, x)
             low, high = gradient + slopes.left, gradient + slopes.right
             errors[j] = error = 0.0 if low <= 0 <= high else low if low > 0 else high
-            if error == 0 and x == 0 and free_at_zero and j > 0:  # the first one starts `tightest`
-                continue
             value, strength = value_and_strength(pieces, point, j, x)
             strength += shared[j] if len(shared) else 0.0
             curvature = max(slopes.left_curvature if error > 0 else slopes.right_curvature, 0.0)
@@ -178,30 +174,3 @@ def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at
         totals.slack[point], totals.leverage[point] = slack, leverage
         totals.free_excess[point] = free_excess + intercept_excess
         totals.excess[point] = excess if movable <= LARGEST_FACE else free_excess + intercept_excess
-
-
-def _decrement(problem: Problem, point: int, coef: Floats, errors: Floats) -> float:
-    """Return what a Newton step would gain. A small gradient can hide a large gain where columns are nearly equal."""
-    penalty = Description.of(problem.layout.pieces, coef[None], points=np.array([point]))
-    movable, has_l1 = penalty.left[0] == penalty.right[0], penalty.strength[0] > 0
-    if groups := problem.groups:
-        in_group = groups.l1_strengths(np.array([point]), len(coef))[0] > 0
-        movable, has_l1 = movable & ~(in_group & (coef == 0)), has_l1 | in_group
-    movable |= errors != 0
-    if movable.sum() > LARGEST_FACE:
-        movable &= ~has_l1
-    columns = np.flatnonzero(movable)
-    errors, curvature = errors[columns], np.maximum(penalty.curvature[0, columns], 0)
-    if len(columns) > LARGEST_FACE:
-        return float(np.sum(errors**2 / (curvature + LEAST_CURVATURE)) / 2)
-    hessian = problem.loss.hessian(coef, columns) + np.diag(curvature)
-    if groups:
-        hessian += groups.curvature(point, coef, columns)
-    scale = 1 / np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
-    hessian, errors = hessian * np.outer(scale, scale), errors * scale
-    try:
-        factor = np.linalg.cholesky(hessian + LEAST_CURVATURE * np.eye(len(scale)))
-        return float(np.sum(solve_triangular(factor, errors, lower=True, check_finite=False) ** 2) / 2)
-    except np.linalg.LinAlgError:  # rounding has made some flat direction slightly negative
-        curvatures, directions = np.linalg.eigh(np.nan_to_num(hessian))
-        return float(np.sum((errors @ directions) ** 2 / np.maximum(curvatures, LEAST_CURVATURE)) / 2)

@@ -77,6 +77,18 @@ def pull(penalty: Around, gradient: float) -> float:
     return max(-gradient - penalty.right, gradient + penalty.left)
 
 
+@inlined
+def pull_at_zero(pieces: Pieces, point: int, coordinate: int, gradient: float) -> float:
+    """`pull` at 0, where most coefficients of a wide model rest, for terms without a target. It reads no knots."""
+    left = right = gradient
+    at, j = np.uint64(point), np.uint64(coordinate)
+    for entry in range(np.uint64(pieces.first[j]), np.uint64(pieces.first[j + np.uint64(1)])):
+        table, weight = np.uint64(pieces.table[entry]), pieces.weight[entry] * pieces.scale[entry]
+        left += weight * pieces.at_zero[at, table, 0]
+        right += weight * pieces.at_zero[at, table, 1]
+    return max(-right, left)
+
+
 def pulls_of(left: Floats, right: Floats, gradients: Floats) -> Floats:
     """`pull` for arrays of slopes, outside kernels."""
     return np.maximum(-gradients - right, gradients + left)
@@ -88,6 +100,10 @@ def minimize(pieces: Pieces, point: int, coordinate: int, x: float, gradient: fl
     rising = falling = False
     while True:
         penalty = around(pieces, point, coordinate, x)
+        if not penalty.on_corner and curvature + penalty.left_curvature > 0:  # spares a guess at the direction
+            best = x - (gradient + penalty.left) / (curvature + penalty.left_curvature)
+            if penalty.below < best < penalty.above:
+                return best
         if gradient + penalty.right < 0 and not falling:
             rising, corner = True, penalty.above
             best = x - (gradient + penalty.right) / max(curvature + penalty.right_curvature, 0.0)

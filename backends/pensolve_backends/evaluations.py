@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pensolve_backends.arrays import Floats
+from pensolve_backends.arrays import Floats, Indices
 
 
 class Evaluations:
@@ -14,24 +14,34 @@ class Evaluations:
         self._evaluate, self._keys = evaluate, [b""] * points
         self._values, self._gradients = np.empty(points), np.empty((0, 0))
 
-    def at(self, first: int, coef: Floats) -> tuple[Floats, Floats]:
-        """Evaluate the loss at consecutive points, and remember the results."""
-        values, gradients = self._evaluate(coef)
+    def at(self, points: Indices, coef: Floats) -> tuple[Floats, Floats]:
+        """Return the loss's results at some points, evaluating it where the coefficients are new."""
+        keys = _keys(coef)
+        new = np.array([key != self._keys[point] for point, key in zip(points.tolist(), keys, strict=True)])
+        if not new.any():
+            return self._values[points], self._gradients[points]
+        values, gradients = self._evaluate(coef if new.all() else coef[new])
         if not self._gradients.size:
             self._gradients = np.empty((len(self._keys), coef.shape[1]))
-        points = slice(first, first + len(coef))
-        self._keys[points], self._values[points], self._gradients[points] = map(_key, coef), values, gradients
-        return values, gradients
+        self._values[points[new]], self._gradients[points[new]] = values, gradients
+        for point, key in zip(points.tolist(), keys, strict=True):
+            self._keys[point] = key
+        return (values, gradients) if new.all() else (self._values[points], self._gradients[points])
 
     def take(self, coef: Floats) -> tuple[Floats, Floats]:
-        """Return the results at every point, evaluating anew unless all were made at exactly these coefficients."""
-        gradients, self._gradients = self._gradients, np.empty((0, 0))
-        keys, self._keys = self._keys, [b""] * len(self._keys)
-        if gradients.size and keys == list(map(_key, coef)):
-            return self._values.copy(), gradients
-        return self._evaluate(coef)
+        """Return the results at every point, for the caller to keep and change."""
+        if not self._gradients.size:
+            return self._evaluate(coef)
+        stale = np.flatnonzero([key != kept for key, kept in zip(_keys(coef), self._keys, strict=True)])
+        values, gradients = self._values.copy(), self._gradients
+        self._keys, self._gradients = [b""] * len(coef), np.empty((0, 0))
+        if stale.size:
+            values[stale], gradients[stale] = self._evaluate(coef[stale])
+        return values, gradients
 
 
-def _key(coef: Floats) -> bytes:
-    used = np.flatnonzero(coef != 0)
-    return b"=" + used.tobytes() + coef[used].tobytes()
+def _keys(coef: Floats) -> list[bytes]:
+    return [
+        b"=" + (used := np.flatnonzero(line)).tobytes() + point[used].tobytes()
+        for point, line in zip(coef, coef != 0, strict=True)
+    ]

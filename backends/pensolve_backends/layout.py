@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.compiled import kernel
 from pensolve_backends.terms import Coupled, Piecewise, Separable
 from pensolve_backends.units import power_of_two
 
@@ -24,7 +25,8 @@ DENSE_CELLS = 2**12
 class Pieces(NamedTuple):
     """Coordinate j's entries are `first[j]` to `first[j + 1]`; each is weight·φ(scale·(x − target)).
 
-    `table` says which φ. The last four arrays are points × tables × (knots or pieces), padded with knots at +∞.
+    `table` says which φ. The next four arrays are points × tables × (knots or pieces), padded with knots at +∞.
+    `at_zero` has each table's slopes to the left and right of 0, and its value there.
     """
 
     first: Indices
@@ -36,6 +38,7 @@ class Pieces(NamedTuple):
     constant: Floats
     slope: Floats
     curvature: Floats
+    at_zero: Floats
 
 
 @dataclass(frozen=True)
@@ -105,4 +108,21 @@ def _pieces(terms: Sequence[Separable], coordinates: int, points: int) -> Pieces
         np.concatenate([np.empty(0), *(getattr(term, field) for term in terms)])[order]
         for field in ("scale", "target", "weight")
     )
-    return Pieces(first, tables[order], scale, target, weight, knots, constant, slope, curvature)
+    at_zero = np.empty((points, len(terms), 3))
+    _read_zero(knots, constant, slope, at_zero)
+    return Pieces(first, tables[order], scale, target, weight, knots, constant, slope, curvature, at_zero)
+
+
+@kernel
+def _read_zero(knots: Floats, constant: Floats, slope: Floats, found: Floats) -> None:
+    for point in range(knots.shape[0]):
+        for table in range(knots.shape[1]):
+            before = after = 0
+            for knot in knots[point, table]:
+                before, after = before + (knot < 0), after + (knot <= 0)
+            at = found[point, table]
+            at[0], at[1], at[2] = (
+                slope[point, table, before],
+                slope[point, table, after],
+                constant[point, table, before],
+            )

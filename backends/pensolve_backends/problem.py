@@ -59,6 +59,10 @@ class Smooth(Curved, Protocol):
         """Whether the whole Hessian is at hand, so that screening would save nothing."""
 
     @property
+    def is_costly(self) -> bool:
+        """Whether a gradient takes so long that digits past the promise are not worth their time."""
+
+    @property
     def largest_factored(self) -> float:
         """The face size past which sweeps on `root` beat a Cholesky factor; +∞ if there is no `root`."""
 
@@ -84,6 +88,9 @@ class Smooth(Curved, Protocol):
     @property
     def diagonal(self) -> Floats:
         """About the null Hessian's diagonal, and exactly 0 for a coefficient that cannot affect the loss."""
+
+    def hessian_floor(self, coef: Floats, columns: Indices) -> tuple[Floats, Floats] | None:
+        """Return a matrix, and for each point a share of it that the Hessian there is no less than; if there is one."""
 
     def with_intercepts(self, coef: Floats, intercept: Floats) -> Floats:
         """Append whatever coefficients make `intercept` return these intercepts."""

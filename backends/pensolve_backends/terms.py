@@ -71,10 +71,6 @@ class Table:
         return bool(self.curvature.min() >= 0)
 
     @property
-    def at_zero(self) -> Floats:
-        return np.asarray(self.constant[np.arange(len(self.knots)), np.sum(self.knots < 0, axis=1)])
-
-    @property
     def l1_strength(self) -> Floats:
         """The slope just past 0, for an `even` table."""
         return self.slope[:, self.slope.shape[1] // 2]

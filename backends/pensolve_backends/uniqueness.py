@@ -3,8 +3,8 @@
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import LARGEST_FACE
 from pensolve_backends.coordinate import Description
+from pensolve_backends.decrement import LARGEST_FACE
 from pensolve_backends.problem import Duals, Problem
 
 # Gradients and curvatures under this count as 0, on columns and a response of size 1.

@@ -1,8 +1,8 @@
 """Make samples from a dataset: of all its rows, of a fold's training rows, or of rows under other weights."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import accumulate
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from pensolve_backends.losses.squared import SquaredLoss, suits_moments
 from pensolve_backends.threads import in_parallel
 
 # Moments are kept for each fold if they take no more room than the data, or than this.
-FOLD_MOMENT_CELLS = 2**25
+FOLD_MOMENT_CELLS = 2**23
 
 
 class Samples:
@@ -37,22 +37,20 @@ class Samples:
     @cached_property
     def whole(self) -> Sample:
         with np.errstate(all="ignore"):
-            sample = self._sample(self._rows, self._running[0][-1] if self.fold_moments else None)
+            sample = self._sample(self._rows, reduce(add, self.fold_moments) if self.fold_moments else None)
         if is_unusable(sample.marginals, self.is_squared):
             self.dataset.refuse_unusable()
         refuse_tiny(sample.marginals, self.is_squared, self.dataset.description)
         return sample
 
     def reweighted(self, weights: Floats, without_fold: int | None = None) -> Sample:
-        """Return the rows under other weights. If those just leave out one fold, naming it saves a pass.
-
-        The other folds' moments are then merged, since one outlier ruins a subtraction from the total.
-        """
+        """Return the rows under other weights. If those just leave out one fold, naming it saves a pass."""
         moments = None
-        if self.fold_moments and without_fold is not None:
-            before, after = self._running
-            others = [*before[:without_fold][-1:], *after[without_fold + 1 :][:1]]
-            moments = sum(others[1:], others[0])
+        if without_fold is not None and self._partition and self._has_moments:
+            assert isinstance(self.whole, SquaredSample)
+            assert self.whole.squared.moments
+            held = self.fold_moments[without_fold] if self.fold_moments else self._moments_of(without_fold)
+            moments = self.whole.squared.moments.without(held)
         rows = self.as_given(weights) if self.dataset.gaps[0].size else self._rows
         return self._sample(Rows(rows.matrix, rows.response, weights), moments)
 
@@ -65,11 +63,16 @@ class Samples:
     def fold_moments(self) -> list[Moments]:
         """Each fold's moments, where they pay; else nothing."""
         matrix = self._rows.matrix
-        fits = 3 * len(self._partition) * matrix.shape[1] ** 2 <= max(matrix.size, FOLD_MOMENT_CELLS)
-        plain = self.is_squared and isinstance(matrix, np.ndarray) and not self.dataset.gaps[0].size
-        if not (fits and plain and suits_moments(self._rows)):
-            return []
-        return list(in_parallel(lambda members: Moments.of(self._rows, members), self._partition))
+        fits = len(self._partition) * matrix.shape[1] ** 2 <= max(matrix.size, FOLD_MOMENT_CELLS)
+        return list(in_parallel(self._moments_of, range(len(self._partition)))) if fits and self._has_moments else []
+
+    @cached_property
+    def _has_moments(self) -> bool:
+        plain = self.is_squared and isinstance(self._rows.matrix, np.ndarray) and not self.dataset.gaps[0].size
+        return plain and suits_moments(self._rows)
+
+    def _moments_of(self, fold: int) -> Moments:
+        return Moments.of(self._rows, self._partition[fold])
 
     def _sample(self, rows: Rows, moments: Moments | None) -> Sample:
         intercept = self._binding.intercept
@@ -88,11 +91,6 @@ class Samples:
         marginals = survey(self.as_given(rows.weights)).marginals
         loss = SquaredLoss(moments, rows, intercept=intercept, null_loss=marginals.variances[-1] / 2)
         return SquaredSample(loss, marginals, *size)
-
-    @cached_property
-    def _running(self) -> tuple[list[Moments], list[Moments]]:
-        """The merged moments of the folds up to each, and of the folds from each on."""
-        return list(accumulate(self.fold_moments)), list(accumulate(reversed(self.fold_moments)))[::-1]
 
 
 def as_errors(rows: Rows) -> Rows:

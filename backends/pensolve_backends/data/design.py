@@ -1,13 +1,14 @@
 """The design matrix as solvers see it, without ever being formed."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import iadd
 
 import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices, Matrix
+from pensolve_backends.data.sparse_product import in_lanes, multiply_sparse
 from pensolve_backends.threads import blocks, for_each, in_parallel
 
 # Each thread's share of a product covers about this many cells of the matrix.
@@ -47,6 +48,10 @@ class Design:
     def is_sparse(self) -> bool:
         return not isinstance(self.matrix, np.ndarray)
 
+    @cached_property
+    def _is_weighted(self) -> bool:
+        return bool(np.any(self.root_weights != 1))
+
     def times(self, coef: Floats) -> Floats:
         """Map points × features to points × rows."""
         used, matrix, scale, centre = np.flatnonzero(coef.any(axis=0)), self.matrix, self.scale, self.centre
@@ -57,25 +62,41 @@ class Design:
         fitted: Floats = scaled @ matrix.T
         if centre is not None:
             fitted -= (scaled @ centre)[:, None]
-        fitted *= self.root_weights
+        if self._is_weighted:
+            fitted *= self.root_weights
         return fitted
 
     def transpose_times(self, residuals: Floats) -> Floats:
         """Map points × rows to points × features."""
-        weighted = residuals * self.root_weights
-        products, totals = np.empty((len(residuals), len(self.scale))), weighted.sum(axis=1, keepdims=True)
+        weighted = residuals * self.root_weights if self._is_weighted else residuals
+        products = np.empty((len(residuals), len(self.scale)))
+        totals = None if self.centre is None else weighted.sum(axis=1, keepdims=True)
 
-        def fill(points: slice, columns: slice) -> None:
-            block = weighted[points] @ (self.matrix if self.is_sparse else self.matrix[:, columns])
-            if self.centre is not None:
-                block -= totals[points] * self.centre[columns]
-            np.multiply(block, self.scale[columns], out=products[points, columns])
+        def fill(columns: slice) -> None:
+            block = products[:, columns]
+            if isinstance(self.matrix, np.ndarray):
+                block[:] = weighted @ self.matrix[:, columns]
+            else:
+                multiply_sparse(lanes, self.matrix, columns, products)
+            if totals is not None and self.centre is not None:
+                block -= totals * self.centre[columns]
+            block *= self.scale[columns]
 
-        if self.is_sparse:
-            for_each(lambda points: fill(points, slice(None)), blocks(len(weighted), 8))
-        else:
-            for_each(lambda columns: fill(slice(None), columns), self._column_blocks())
+        lanes = in_lanes(weighted) if self.is_sparse else weighted
+        for_each(fill, self._column_blocks())
         return products
+
+    def in_single(self) -> "Design":
+        """Write a dense design out in single precision, which centred and scaled columns can bear."""
+        single = np.empty(self.matrix.shape, np.float32, order="F")
+
+        def fill(columns: slice) -> None:
+            part = self.matrix[:, columns] - (0 if self.centre is None else self.centre[columns])
+            np.multiply(part, self.scale[columns], out=single[:, columns], casting="same_kind")
+
+        by_columns = self.matrix.strides[0] < self.matrix.strides[1]
+        for_each(fill, blocks(len(self.scale), 8 if by_columns else 64))
+        return Design(single, None, np.ones(len(self.scale), np.float32), self.root_weights.astype(np.float32))
 
     def select(self, columns: Indices) -> "Design":
         centre = None if self.centre is None else self.centre[columns]
@@ -84,10 +105,10 @@ class Design:
     def explicit(self, columns: Indices, ones: float = 0) -> Root:
         """Write out some columns, followed by a constant one unless its value `ones` is 0."""
         scale, weights = self.scale[columns], self.root_weights
-        centre = np.zeros(len(columns)) if self.centre is None else self.centre[columns]
+        centre = 0 * scale if self.centre is None else self.centre[columns]
         part = self.matrix if len(columns) == len(self.scale) else self.matrix[:, columns]
         if isinstance(part, np.ndarray):
-            full = np.empty((len(weights), len(columns) + bool(ones)), order="F")
+            full = np.empty((len(weights), len(columns) + bool(ones)), part.dtype, order="F")
             features, full[:, len(columns) :] = full[:, : len(columns)], ones
             np.subtract(part, centre, out=features)
             features *= scale
@@ -114,4 +135,5 @@ class Design:
 
     def _column_blocks(self, at_least: int = 1) -> list[slice]:
         width = len(self.scale)
-        return blocks(width, max(at_least, 64, BLOCK_CELLS * width // max(self.matrix.size, 1)))
+        cells = BLOCK_CELLS // 8 if self.is_sparse else BLOCK_CELLS  # a stored cell takes far longer
+        return blocks(width, max(at_least, 64, cells * width // max(self.matrix.size, 1)))

@@ -1,6 +1,6 @@
 """Mergeable moments: all that squared loss needs to know of any number of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.compiled import kernel
 from pensolve_backends.data.rows import Marginals, Rows, survey
 from pensolve_backends.threads import blocks, in_parallel
 
@@ -16,6 +17,8 @@ BLOCK_ROWS = 2048
 BLOCK_CELLS = 2**18
 # A standard deviation under this share of the mean may be only the rounding of that mean.
 ROUNDED_SPREAD = 1e-12
+# A subtraction that leaves this share of every sum of squares loses at most four bits.
+LEAST_LEFT = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,12 @@ class Moments:
             subset = np.flatnonzero(rows.weights)
         if not isinstance(rows.matrix, np.ndarray):
             return _of_sparse(rows if subset is None else rows.take(subset))
-        count = len(rows.weights if subset is None else subset)
-        parts = blocks(count, max(BLOCK_ROWS, BLOCK_CELLS // (rows.matrix.shape[1] + 1)))
-        return reduce(add, in_parallel(lambda at: _of_dense(rows.take(at if subset is None else subset[at])), parts))
+        if not rows.matrix.flags.forc:
+            rows = replace(rows, matrix=rows.matrix.copy())
+        members = np.arange(len(rows.weights)) if subset is None else np.ascontiguousarray(subset, np.int64)
+        width = rows.matrix.shape[1] + 1
+        parts = blocks(len(members), max(BLOCK_ROWS, BLOCK_CELLS // width))
+        return reduce(add, in_parallel(lambda at: _of_dense(rows, members[at]), parts))
 
     def __add__(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
@@ -52,6 +58,19 @@ class Moments:
         cross += self.cross
         cross += other.cross
         return Moments(weight, self.origin, self.excess + gap * (other.weight / weight), cross)
+
+    def without(self, part: "Moments") -> "Moments | None":
+        """Return the moments of the other rows; or None if the part holds so much that subtracting loses digits."""
+        weight, gap = self.weight - part.weight, (part.origin - self.origin) + (part.excess - self.excess)
+        if not weight > LEAST_LEFT * self.weight:
+            return None
+        spread = gap * np.sqrt(self.weight / weight * part.weight)
+        if np.any(part.cross.diagonal() + spread**2 > (1 - LEAST_LEFT) * self.cross.diagonal()):
+            return None
+        cross = np.outer(-spread, spread)
+        cross += self.cross
+        cross -= part.cross
+        return Moments(weight, self.origin, self.excess - gap * (part.weight / weight), cross)
 
     def select(self, features: Indices) -> "Moments":
         kept = np.append(features, -1)
@@ -71,26 +90,52 @@ class Moments:
 
 
 @np.errstate(invalid="ignore", over="ignore")  # as in `of`, whose setting does not reach other threads
-def _of_dense(rows: Rows) -> Moments:
-    matrix, weights = np.asarray(rows.matrix), rows.weights
-    height, width = matrix.shape
-    weight = weights.sum()
-    origin = np.append(weights @ matrix, weights @ rows.response) / weight
+def _of_dense(rows: Rows, members: Indices) -> Moments:
+    matrix, weights, response = np.asarray(rows.matrix, float), rows.weights[members], rows.response[members]
+    width, weight, roots = matrix.shape[1], weights.sum(), np.sqrt(weights)
+    by_column, origin = matrix.flags.f_contiguous, np.zeros(width + 1)
+    lines = (matrix.T if by_column else matrix).view()
+    lines.flags.writeable = False  # one signature for the kernel, whatever the caller's flag
+    centred = np.empty((len(members), width + 2), order="F" if by_column else "C")
+    _centre(
+        lines, by_column, members.view(np.uint64), weights / weight, roots, origin, centred.T if by_column else centred
+    )
+    origin[-1] = weights @ response / weight
     # A last column of ones makes the same product measure what the rounded origin missed of the mean.
-    centred = np.empty_like(matrix, shape=(height, width + 2))
-    np.subtract(matrix, origin[:-1], out=centred[:, :width])
-    centred[:, width], centred[:, -1] = rows.response - origin[-1], 1
-    if np.any(weights != 1):
-        centred *= np.sqrt(weights)[:, None]
+    centred[:, width], centred[:, -1] = (response - origin[-1]) * roots, roots
     products = centred.T @ centred
     excess, cross = products[-1, :-1] / weight, products[:-1, :-1]
     for column in np.flatnonzero(cross.diagonal() <= weight * (ROUNDED_SPREAD * origin) ** 2):
-        values = matrix[:, column] if column < width else rows.response
+        values = matrix[members, column] if column < width else response
         if values.min() == values.max():
             origin[column], excess[column], cross[column], cross[:, column] = values[0], 0, 0, 0
     if np.any(weight * excess**2 > np.finfo(float).eps * cross.diagonal()):
         cross -= weight * np.outer(excess, excess)
     return Moments(weight, origin, excess, cross)
+
+
+@kernel
+def _centre(
+    lines: Floats, by_column: bool, members: Indices, shares: Floats, roots: Floats, means: Floats, centred: Floats
+) -> None:
+    """Copy some rows, less their means and times the roots of their weights, reading memory only once."""
+    if by_column:
+        for j in range(len(lines)):
+            line, target, mean = lines[j], centred[j], 0.0
+            for i in range(len(members)):
+                target[i] = line[members[i]]
+            for i in range(len(members)):
+                mean += shares[i] * target[i]
+            for i in range(len(members)):
+                target[i] = (target[i] - mean) * roots[i]
+            means[j] = mean
+        return
+    for i, row in enumerate(members):
+        for j in range(lines.shape[1]):
+            means[j] += shares[i] * lines[row, j]
+    for i, row in enumerate(members):
+        for j in range(lines.shape[1]):
+            centred[i, j] = (lines[row, j] - means[j]) * roots[i]
 
 
 def _of_sparse(rows: Rows) -> Moments:

@@ -25,7 +25,11 @@ class Rows:
     weights: Floats
 
     def take(self, rows: Indices | slice) -> "Rows":
-        return Rows(self.matrix[rows], self.response[rows], self.weights[rows])
+        matrix = self.matrix
+        by_column = isinstance(matrix, np.ndarray) and matrix.flags.f_contiguous and not isinstance(rows, slice)
+        return Rows(
+            matrix.T.take(rows, axis=1).T if by_column else matrix[rows], self.response[rows], self.weights[rows]
+        )
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pensolve_backends.arrays import Floats
-from pensolve_backends.certificate import LEAST_CURVATURE
 from pensolve_backends.compiled import inlined, subroutine
+from pensolve_backends.decrement import LEAST_CURVATURE
 
 GROUP = 4
 # A direction with less curvature than this is flat. The certificate allows for a little more.

@@ -4,8 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import LEAST_CURVATURE, OBJECTIVE_TOLERANCE
+from pensolve_backends.certificate import OBJECTIVE_TOLERANCE
 from pensolve_backends.coordinate import Description, pulls_of, settle
+from pensolve_backends.decrement import LEAST_CURVATURE
+from pensolve_backends.finish import allowance
 from pensolve_backends.finish.active_set import NOISE, Starts, follow_path
 from pensolve_backends.finish.face import Face, Model, State, Workspace
 from pensolve_backends.layout import Coupling
@@ -24,6 +26,8 @@ STRANDED = 1e-9
 RIDGE_SLACK = 100.0
 # The bound sums the squares of all errors, and the worst of many is about this many times their root mean square.
 WORST_TO_TYPICAL = 3.0
+# Near the top of a path, coefficients are far smaller than λ, and errors are kept to this share of them.
+SMALL_MODEL = 2e-5
 # Ctrl-C is noticed only between calls of the kernel, so each is given a fraction of a second's work.
 CELLS_PER_CALL = 2**23
 
@@ -38,9 +42,13 @@ def model_hessian(loss: Curved, coef: Floats, columns: Indices, damping: Floats)
 
 
 class Exact:
-    """Implements `Solver`. With coupled rows, every coefficient outside the working set must be 0."""
+    """Implements `Solver`. With coupled rows, every coefficient outside the working set must be 0.
 
-    def __init__(self, problem: Problem, working: Indices) -> None:
+    Newton's method on a costly loss may stop at `accuracy` × what the certificate allows.
+    """
+
+    def __init__(self, problem: Problem, working: Indices, accuracy: float = 0) -> None:
+        self._accuracy = accuracy if problem.loss.is_costly and not problem.layout.rows else 0
         self._problem, self._pieces, self._working = problem, problem.layout.pieces, working
         coupling = problem.layout.coupling
         self._coupling = coupling if coupling is None or len(working) == problem.size else coupling[:, working]
@@ -51,9 +59,15 @@ class Exact:
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         """What lets the certificate bound the objective without a Hessian, if rounding allows it."""
+        penalty = Description.of(self._pieces, x, self._working, points)
+        if self._accuracy:
+            promised = allowance.by_conditions(self._problem, self._working, penalty.strength)
+            return allowance.scaled(
+                np.clip(SMALL_MODEL * np.abs(x).max(axis=1, keepdims=True), promised / 100, promised), self._accuracy
+            )
         typical = np.sqrt(OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1])
         enough = typical * np.clip(np.sqrt(x.shape[1]) / WORST_TO_TYPICAL, 1, WORST_TO_TYPICAL)
-        curvature = np.maximum(Description.of(self._pieces, x, self._working, points).curvature, 0)
+        curvature = np.maximum(penalty.curvature, 0)
         magnitude = 1 + np.abs(x).sum(axis=1, keepdims=True) + curvature * np.abs(x)
         return np.asarray(
             np.maximum(enough * np.sqrt(1 + curvature / LEAST_CURVATURE).clip(max=RIDGE_SLACK), 8 * NOISE * magnitude)

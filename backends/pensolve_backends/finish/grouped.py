@@ -3,8 +3,9 @@
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import GRADIENT_TOLERANCE, L1_TOLERANCE, OBJECTIVE_TOLERANCE, ROUNDING
+from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.coordinate import Description
+from pensolve_backends.finish import allowance
 from pensolve_backends.finish.block_descent import Blocks, Trail, fill_bound, follow_groups
 from pensolve_backends.finish.exact import Exact, model_hessian
 from pensolve_backends.problem import Curved, Problem
@@ -14,8 +15,6 @@ from pensolve_backends.threads import checkpoint
 FIRST_ROUNDS, LATER_ROUNDS = 30, 3
 # Limits for input on which the solver fails. The certificate then rejects the result.
 MOST_TURNS, MOST_CUTS = 100, 30
-# The certificate's first-order bound is a few times the relative error times the penalty.
-BOUND_MULTIPLE = 4.0
 
 
 class Grouped:
@@ -32,17 +31,9 @@ class Grouped:
         fill_bound(hessian, self._groups, self._model.bound)
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
-        """What lets the certificate bound the objective without a Hessian, for a penalty as large as the null loss."""
         strength = self._groups.l1_strengths(points, x.shape[1])
         strength += Description.of(self._pieces, np.zeros_like(strength), self._working, points).strength
-        loss = self._problem.loss
-        penalty = np.minimum(strength.max(axis=1, keepdims=True) * (1 + np.abs(x[-1]).sum()), loss.null_loss)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            share = np.minimum(OBJECTIVE_TOLERANCE * loss.null_loss / (BOUND_MULTIPLE * penalty), L1_TOLERANCE)
-        tolerances = np.where(strength, share * strength, np.inf)
-        tightest = tolerances.min(axis=1, keepdims=True)
-        free = np.minimum(GRADIENT_TOLERANCE * loss.null_gradient[self._working], tightest)
-        return np.asarray(np.maximum(self._accuracy * np.where(strength, tolerances, free), ROUNDING / 10))
+        return allowance.scaled(allowance.by_first_order(self._problem, self._working, strength, x[-1]), self._accuracy)
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         size, done, turns = x.shape[1], 0, 0

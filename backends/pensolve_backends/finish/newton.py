@@ -5,15 +5,14 @@ gradients then come from one matrix product, and Anderson's extrapolation makes 
 """
 
 from itertools import chain
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.certificate import describe_rows
-from pensolve_backends.coordinate import Description, pulls_of, settle
+from pensolve_backends.coordinate import pulls_of, settle
 from pensolve_backends.finish import anderson
-from pensolve_backends.losses.general import GeneralLoss
+from pensolve_backends.finish.objective import Iterates, Objective, objectives
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import blocks
 
@@ -26,11 +25,13 @@ MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error.
 SLOW = 0.4
 # Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise.
-LEAST_DAMPING, FIRST_DAMPING = 1e-16, 1e-6
-# A rise of this share of the objective, or of 1, is rounding.
-ROUNDING = 1e-13
+FIRST_DAMPING = 1e-6
+# A model's solutions serve as starts if they are no further from the straight line than this share of its size.
+TRUST = 0.5
+# One more step is likely to remove an error of this many allowances, and single precision cannot see a smaller one.
+LAST_STEP, ROUGH_NOISE = 5.0, 3e-7
 # Limits for input on which the loop fails. The certificate then rejects the result.
-MOST_STEPS, MOST_CUTS = 300, 40
+MOST_STEPS, MOST_ROUGH_STEPS, MOST_CUTS = 300, 15, 40
 
 
 class Solver(Protocol):
@@ -65,132 +66,131 @@ def minimize(
     newton = _Newton(problem, solver, working)
     groups = blocks(len(points), BLOCK_POINTS if problem.is_convex else NONCONVEX_POINTS)
     if len(starts) > 1:
-        solved = [newton.run(points[group], starts[group, working]) for group in groups]
+        solved = [newton.run(points[group], starts[group, working], rough=False) for group in groups]
     else:
         solved, last = [], starts[:, working] if earlier is None else earlier
         for group in groups:
-            solved.append(newton.run(points[group], newton.extrapolate(points[group], last)))
-            last = solved[-1][0][-2:]
+            solved.append(newton.run(points[group], newton.predict(points[group], last), rough=True))
+            last = np.vstack([last, solved[-1][0]])[-2:]
     return np.vstack([x for x, _ in solved]), np.vstack([multipliers for _, multipliers in solved])
-
-
-class _Iterates(NamedTuple):
-    """For each point: where it is, its objective (+∞ if a constraint is broken), and the loss's gradient.
-
-    `left` and `right` are the slopes of the terms on single coefficients, and of the groups.
-    """
-
-    x: Floats
-    objective: Floats
-    gradients: Floats
-    left: Floats
-    right: Floats
 
 
 class _Newton:
     def __init__(self, problem: Problem, solver: Solver, working: Indices) -> None:
         self._layout, self._solver, self._working = problem.layout, solver, working
-        assert isinstance(problem.loss, GeneralLoss)
-        self._loss, kept = problem.loss.select(working)
-        self._columns, self._width = np.searchsorted(kept, working), len(kept)
-        self._coupling = None if self._layout.coupling is None else self._layout.coupling[:, working]
-        self._groups = problem.groups and problem.groups.within(working)
-        # A model that is not convex may point uphill, until it is damped enough.
-        self._last_damping = 0.0 if problem.is_convex else 1.0
+        self._exact, self._rough = objectives(problem, working)
+        self._is_coupled, self._is_convex = problem.layout.rows > 0, problem.is_convex
+        self._is_prepared = False
 
-    def extrapolate(self, points: Indices, last: Floats) -> Floats:
-        """Continue the last two solutions in a straight line, with no coefficient passing a corner."""
-        x = np.repeat(last[-1:], len(points), axis=0)
-        if len(last) < 2 or self._coupling is not None:
+    def predict(self, points: Indices, last: Floats) -> Floats:
+        """Return starts for some points, from the solutions before them.
+
+        The last two are continued in a straight line, and the quadratic model in the middle of that solves them all.
+        """
+        x, objective = np.repeat(last[-1:], len(points), axis=0), self._rough or self._exact
+        if len(last) < 2 or self._is_coupled:
             return x
-        ahead = self._confined(points, x + np.outer(1 + np.arange(len(points)), last[-1] - last[-2]), x)
-        ends = self._evaluate(points[[-1, -1]], np.array([ahead[-1], x[-1]])).objective
-        return ahead if ends[0] < ends[1] else x
+        ahead = objective.confined(points, x + np.outer(1 + np.arange(len(points)), last[-1] - last[-2]), x)
+        middle = len(points) // 2
+        both = objective.at(points[[middle, middle]], np.array([ahead[middle], x[middle]]))
+        if not both.objective[0] < both.objective[1]:
+            return x
+        if not self._is_convex:
+            return ahead
+        self._prepare(objective, ahead[middle], objective.least_damping)
+        modelled = self._solver.solve(points, both.x[:1], both.gradients[:1])[0]
+        return modelled if np.abs(modelled - ahead).max() <= TRUST * (1 + np.abs(ahead).max()) else ahead
 
     @np.errstate(invalid="ignore", over="ignore")
-    def run(self, points: Indices, x: Floats) -> tuple[Floats, Floats]:
-        x, multipliers = x.copy(), np.zeros((len(points), self._layout.rows))
+    def run(self, points: Indices, x: Floats, *, rough: bool) -> tuple[Floats, Floats]:
+        """Come as near as single precision allows, if asked and if it pays, and then finish exactly."""
+        x = x.copy()
         settle(self._layout.pieces, points, self._working, x, np.zeros(len(x)))
-        now, errors, damping = self._evaluate(points, x), np.full(len(points), np.inf), LEAST_DAMPING
-        live = np.flatnonzero(np.isfinite(now.gradients).all(axis=1))
-        centre: int | None = len(live) // 2
-        for _ in range(MOST_STEPS):
+        if rough and self._rough:
+            self._converge(self._rough, points, x)
+        multipliers = self._converge(self._exact, points, x)
+        self._is_prepared = False
+        return x, multipliers
+
+    def _prepare(self, objective: Objective, x: Floats, damping: float) -> None:
+        self._solver.prepare(objective.loss, objective.spread(x[None])[0], objective.columns, damping)
+        self._is_prepared = True
+
+    def _converge(self, objective: Objective, points: Indices, x: Floats) -> Floats:
+        """Move x until its errors are allowed, and return the multipliers."""
+        now, multipliers = objective.at(points, x), np.zeros((len(points), self._layout.rows))
+        allowed = self._solver.allowed(points, x)
+
+        def errors_of(live: Indices) -> Floats:
+            forces = now.gradients[live] + objective.coupled_forces(multipliers[live])
+            return np.asarray(np.max(pulls_of(now.left[live], now.right[live], forces) / allowed[live], axis=1))
+
+        errors = np.full(len(points), np.inf) if self._is_coupled else errors_of(np.arange(len(points)))
+        live = np.flatnonzero(np.isfinite(now.gradients).all(axis=1) & ~(errors <= 1))
+        centre, damping = None if self._is_prepared else len(live) // 2, objective.least_damping
+        history = np.empty((2, len(live), 0, x.shape[1]))
+        for _ in range(MOST_ROUGH_STEPS if objective.is_rough else MOST_STEPS):
             if not live.size:
                 break
             if centre is not None:
-                self._solver.prepare(self._loss, self._spread(x[live[[centre]]])[0], self._columns, damping)
-                history = np.empty((2, len(live), 0, x.shape[1]))
+                self._prepare(objective, x[live[centre]], damping)
+                history = history[:, :, :0]
             goal, multipliers[live] = self._solver.solve(points[live], x[live], now.gradients[live])
             latest = np.array([goal, goal - x[live]])
             history = np.concatenate([history[:, :, 1 - MEMORY :], latest[:, :, None]], axis=2)
-            whole, stuck = self._search(points, live, now, goal, self._shortcut(points[live], history))
-
-            forces = now.gradients[live] + (0 if self._coupling is None else multipliers[live] @ self._coupling)
-            pulls = pulls_of(now.left[live], now.right[live], forces)
-            error = np.where(whole, np.max(pulls / self._solver.allowed(points[live], x[live]), axis=1), np.inf)
+            shortcut = self._shortcut(objective, points[live], history)
+            if (
+                objective.is_rough
+                and (near := errors[live] < np.maximum(LAST_STEP, ROUGH_NOISE / allowed[live].min(axis=1))).any()
+            ):
+                # The exact loss will check this step, so it need not be tried here.
+                x[live[near]] = (goal if shortcut is None else shortcut)[near]
+                centre = None
+                live, history, goal, latest = live[~near], history[:, ~near], goal[~near], latest[:, ~near]
+                shortcut = None if shortcut is None else shortcut[~near]
+                if not live.size:
+                    break
+            whole, stuck = _search(objective, points, live, now, goal, shortcut)
+            allowed[live] = self._solver.allowed(points[live], x[live])
+            error = np.where(whole, errors_of(live), np.inf)
             slow = ~(error < SLOW * errors[live])
-            damping = max(damping / 10, LEAST_DAMPING) if whole.all() else max(damping * 4, FIRST_DAMPING)
-            # A point is given up if it gains nothing even on its own fresh Hessian.
-            spent = (stuck & (damping > self._last_damping) | ~latest[1].any(axis=1)) & (np.arange(len(live)) == centre)
+            damping = max(damping / 10, objective.least_damping) if whole.all() else max(damping * 4, FIRST_DAMPING)
+            # A point is given up if it gains nothing even on its own fresh Hessian. A model that is not convex
+            # may point uphill, until it is damped enough.
+            stuck &= self._is_convex or damping > 1
+            spent = (stuck | ~latest[1].any(axis=1)) & (np.arange(len(live)) == centre)
             errors[live], going = error, (error > 1) & ~spent
             live, history, slow_ones = live[going], history[:, going], np.flatnonzero(slow[going])
             centre = slow_ones[len(slow_ones) // 2] if slow_ones.size else None
-        return x, multipliers
+        return multipliers
 
-    def _shortcut(self, points: Indices, history: Floats) -> Floats | None:
+    def _shortcut(self, objective: Objective, points: Indices, history: Floats) -> Floats | None:
         """Return where the steps so far are heading, within the pieces of the latest one's goal."""
         goals, steps = history
-        if goals.shape[1] < 2 or self._coupling is not None or not np.isfinite(history).all():
+        if goals.shape[1] < 2 or self._is_coupled or not np.isfinite(history).all():
             return None
-        return self._confined(points, anderson.limit(goals, steps), goals[:, -1])
+        return objective.confined(points, anderson.limit(goals, steps), goals[:, -1])
 
-    def _confined(self, points: Indices, guess: Floats, x: Floats) -> Floats:
-        """Keep a guess on the pieces that x is on, and its groups at 0 where those of x are."""
-        piece = Description.of(self._layout.pieces, x, self._working, points)
-        guess = np.clip(guess, piece.below, piece.above)
-        if self._groups:
-            guess *= self._groups.spread(self._groups.state(self._layout.pieces, points, x, x).norms > 0, x.shape[1])
-        return guess
 
-    def _search(
-        self, points: Indices, live: Indices, now: _Iterates, goal: Floats, shortcut: Floats | None
-    ) -> tuple[Mask, Mask]:
-        """Move each live point to the first that lowers its objective: the shortcut, the goal, or part of the way.
+def _search(
+    objective: Objective, points: Indices, live: Indices, now: Iterates, goal: Floats, shortcut: Floats | None
+) -> tuple[Mask, Mask]:
+    """Move each live point to the first that lowers its objective: the shortcut, the goal, or part of the way.
 
-        Return which did not have to cut their step, and which could take none.
-        """
-        whole, stuck, start = np.zeros(len(live), np.bool_), np.ones(len(live), np.bool_), now.x[live]
-        whole_steps = [goal] if shortcut is None else [shortcut, goal]
-        cut_steps = (start + (goal - start) / 3**cut for cut in range(1, MOST_CUTS))
-        for attempt, x in enumerate(chain(whole_steps, cut_steps)):
-            at = live[stuck]
-            trial = self._evaluate(points[at], x[stuck])
-            falls = trial.objective <= now.objective[at] + ROUNDING * (1 + np.abs(now.objective[at]))
-            falls &= np.isfinite(trial.gradients).all(axis=1)
-            for kept, found in zip(now, trial, strict=True):
-                kept[at[falls]] = found[falls]
-            moved = np.flatnonzero(stuck)[falls]
-            whole[moved], stuck[moved] = attempt < len(whole_steps), False
-            if not stuck.any():
-                break
-        return whole, stuck
-
-    def _evaluate(self, points: Indices, x: Floats) -> _Iterates:
-        values, gradients = self._loss.evaluate(self._spread(x))
-        penalty = Description.of(self._layout.pieces, x, self._working, points)
-        values += penalty.value.sum(axis=1)
-        if self._coupling is not None:
-            values += describe_rows(self._layout, self._coupling, x, points).total
-        gradients, forces = gradients[:, self._columns], np.zeros(1)
-        if self._groups:
-            forces, _, _, cost = self._groups.state(self._layout.pieces, points, x, gradients)
-            values += cost
-        values[np.isnan(values)] = np.inf
-        return _Iterates(x, values, gradients, penalty.left + forces, penalty.right + forces)
-
-    def _spread(self, x: Floats) -> Floats:
-        if x.shape[1] == self._width:
-            return x
-        coef = np.zeros((len(x), self._width))
-        coef[:, self._columns] = x
-        return coef
+    Return which did not have to cut their step, and which could take none.
+    """
+    whole, stuck, start = np.zeros(len(live), np.bool_), np.ones(len(live), np.bool_), now.x[live]
+    whole_steps = [goal] if shortcut is None else [shortcut, goal]
+    cut_steps = (start + (goal - start) / 3**cut for cut in range(1, MOST_CUTS))
+    for attempt, x in enumerate(chain(whole_steps, cut_steps)):
+        at = live[stuck]
+        trial = objective.at(points[at], x[stuck])
+        falls = trial.objective <= now.objective[at] + objective.rounding * (1 + np.abs(now.objective[at]))
+        falls &= np.isfinite(trial.gradients).all(axis=1)
+        for kept, found in zip(now, trial, strict=True):
+            kept[at[falls]] = found[falls]
+        moved = np.flatnonzero(stuck)[falls]
+        whole[moved], stuck[moved] = attempt < len(whole_steps), False
+        if not stuck.any():
+            break
+    return whole, stuck

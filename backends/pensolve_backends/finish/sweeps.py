@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import GRADIENT_TOLERANCE, L1_TOLERANCE, ROUNDING
 from pensolve_backends.compiled import inlined, kernel
 from pensolve_backends.coordinate import Description, around, minimize
-from pensolve_backends.finish import anderson
+from pensolve_backends.finish import allowance, anderson
 from pensolve_backends.finish.cholesky import add_multiple, dot
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Curved, Problem
@@ -50,38 +49,42 @@ class Sweeps:
 
     def __init__(self, problem: Problem, working: Indices, accuracy: float) -> None:
         self._pieces, self._working, self._accuracy = problem.layout.pieces, working, accuracy
-        self._unpenalized = GRADIENT_TOLERANCE * problem.loss.null_gradient[working]
+        self._problem = problem
 
     def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
         root = loss.root(coef, columns, damping)
         matrix, centre, weight = root.matrix, root.centre, float(root.weights @ root.weights)
+        self._order = np.arange(len(columns))
         if isinstance(matrix, np.ndarray):
             stored = len(matrix) * np.arange(len(columns) + 1), np.empty(0, np.uint32), matrix.ravel(order="F")
             squares = np.einsum("ij,ij->j", matrix, matrix)
         else:
+            # Columns of one length follow each other, so that the processor foresees where each one ends.
+            self._order = np.argsort(-np.diff(matrix.indptr), kind="stable")
+            matrix, centre = matrix[:, self._order], centre[self._order]
             stored = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
             squares = matrix.power(2).sum(axis=0)
         along, self._height = root.weights @ matrix - centre * weight, len(root.weights)
         diagonal = squares - centre * (2 * along + centre * weight)
-        self._columns = Columns(*stored, centre, along, weight, diagonal, self._working)
+        self._columns = Columns(*stored, centre, along, weight, diagonal, self._working[self._order])
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         strength = Description.of(self._pieces, x, self._working, points).strength
-        tolerances = np.where(strength, L1_TOLERANCE * strength, np.inf)
-        tolerances = np.where(strength, tolerances, np.minimum(self._unpenalized, tolerances.min()))
-        return np.maximum(self._accuracy * tolerances, ROUNDING / 10)
+        return allowance.scaled(allowance.by_conditions(self._problem, self._working, strength), self._accuracy)
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         solutions, spare = np.empty((len(points), x.shape[1])), np.empty(self._height + 2)
+        x, gradients = x[:, self._order], gradients[:, self._order]
+        allowed = self.allowed(points, np.zeros_like(solutions))[:, self._order]
         for at, point in enumerate(points):
             if at < len(x):
                 state = State(x[at].copy(), gradients[at].copy(), np.zeros_like(spare))
             else:  # a path's start is the solution at the point before, or near enough to try
                 goal = 2 * state.x - (solutions[at - 2] if at > 1 else x[0])
                 _leap(self._columns, self._pieces, point, np.arange(len(goal)), goal, state, spare)
-            self._descend(point, state, self.allowed(points[[at]], state.x[None])[0], spare)
+            self._descend(point, state, allowed[at].copy(), spare)
             solutions[at] = state.x
-        return solutions, np.empty((len(points), 0))
+        return solutions[:, np.argsort(self._order)], np.empty((len(points), 0))
 
     def _descend(self, point: int, state: State, allowed: Floats, spare: Floats) -> None:
         """Sweep over everything once, then over what moved, with Anderson's extrapolation; repeat until still."""

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import kernel
@@ -31,7 +32,7 @@ class Cox:
     Each time's sums are measured from the largest η then at risk, so none overflows or vanishes.
     """
 
-    outputs = 1
+    outputs, is_steady = 1, True
 
     def __init__(self, time: Floats, event: Mask, weights: Floats, *, efron: bool) -> None:
         self.shares = shares = weights / weights.sum()
@@ -51,7 +52,7 @@ class Cox:
         self._saturated = self._weight @ np.log(tied[self._time] * (1 - self._fraction))
         self.perfect = float(self._saturated + self._weight.sum() * np.log(weights.sum()))
 
-    def take(self, rows: slice) -> None:
+    def take(self, rows: slice, dtype: DTypeLike = float) -> None:
         """Risk sets tie the rows together, so they cannot be split."""
 
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:

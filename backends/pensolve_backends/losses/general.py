@@ -19,6 +19,8 @@ from pensolve_backends.units import Units, power_of_two
 
 # A null loss under this is only rounding: the constant fits perfectly.
 PERFECT = 1e-13
+# Below this many cells, a gradient costs less than the Python around it.
+COSTLY_CELLS = 2**18
 
 
 class GeneralLoss:
@@ -90,6 +92,13 @@ class GeneralLoss:
 
     def hessian(self, coef: Floats, columns: Indices) -> Floats:
         return self._summed.hessian(coef, columns)
+
+    @property
+    def is_costly(self) -> bool:
+        return self.likelihood.is_steady and self.predictor.design.matrix.size * self.shape[1] > COSTLY_CELLS
+
+    def hessian_floor(self, coef: Floats, columns: Indices) -> tuple[Floats, Floats] | None:
+        return self._summed.hessian_floor(coef, columns) if self.likelihood.is_steady else None
 
     def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
         return self._summed.root(coef, columns, damping)

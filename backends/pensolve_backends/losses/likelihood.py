@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.losses.predictor import Predictor
@@ -19,7 +20,11 @@ class Likelihood(Protocol):
     def perfect(self) -> float:
         """A perfect fit's loss, which `evaluate` leaves out."""
 
-    def take(self, rows: slice) -> "Likelihood | None":
+    @property
+    def is_steady(self) -> bool:
+        """Whether the Hessian falls by at most e^d when the changes in η, together with 0, span a range of d."""
+
+    def take(self, rows: slice, dtype: DTypeLike = float) -> "Likelihood | None":
         """Return the part of the sum that comes from some rows, if it is a sum over rows."""
 
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]: ...

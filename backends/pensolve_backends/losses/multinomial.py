@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.losses.likelihood import differences
@@ -24,10 +25,10 @@ class Multinomial:
     y: Indices
     shares: Floats
     outputs: int
-    perfect = 0.0
+    perfect, is_steady = 0.0, True
 
-    def take(self, rows: slice) -> Self:
-        return replace(self, y=self.y[rows], shares=self.shares[rows])
+    def take(self, rows: slice, dtype: DTypeLike = float) -> Self:
+        return replace(self, y=self.y[rows], shares=self.shares[rows].astype(dtype, copy=False))
 
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
         logs, rows = log_probabilities(eta), np.arange(len(self.y))

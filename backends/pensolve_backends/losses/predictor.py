@@ -32,6 +32,7 @@ class Predictor:
     def __call__(self, coef: Floats) -> Floats:
         """Map points × coefficients to points × outputs × rows."""
         by_output = coef.reshape(len(coef), -1, self.outputs).transpose(0, 2, 1).reshape(len(coef) * self.outputs, -1)
+        by_output = by_output.astype(self.design.matrix.dtype, copy=False)
         eta = self.design.times(by_output[:, : self.features])
         if self.ones:
             eta += self.ones * by_output[:, -1:]
@@ -57,7 +58,9 @@ class Predictor:
         return replace(self, design=self.design.select(features[features < self.features]))
 
     def take(self, rows: slice) -> "Predictor":
-        design = replace(self.design, matrix=self.design.matrix[rows], root_weights=self.design.root_weights[rows])
+        matrix = self.design.matrix[rows]
+        matrix = np.asfortranarray(matrix) if rows.step else matrix  # BLAS cannot skip rows
+        design = replace(self.design, matrix=matrix, root_weights=self.design.root_weights[rows])
         return replace(self, design=design, offset=self.offset[:, rows])
 
     def columns(self, coefficients: Indices) -> Floats | sp.csr_array:

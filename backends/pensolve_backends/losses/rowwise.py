@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 from scipy.special import xlogy
 
 from pensolve_backends.arrays import Floats, Indices
@@ -45,8 +46,9 @@ class Logistic:
 
     def evaluate(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         # Both are written from the nearer end, so that a confident, correct row keeps its digits.
-        small, miss = np.exp(-np.abs(eta)), ~np.signbit(eta) - y
-        total = 1 + small
+        small, miss = np.abs(eta), (~np.signbit(eta)).astype(eta.dtype)
+        miss -= y
+        total = np.exp(np.negative(small, out=small), out=small) + 1
         small /= total
         losses = np.log(total, out=total)
         losses += miss * eta
@@ -58,7 +60,7 @@ class Logistic:
         return np.asarray(small / (1 + small) ** 2)
 
     def perfect(self, y: Floats) -> Floats:
-        return np.asarray(-xlogy(y, y) - xlogy(1 - y, 1 - y))
+        return np.asarray(-xlogy(y, y) - xlogy(1 - y, 1 - y)) if np.any(y * (1 - y)) else 0 * y
 
     def sides(self, y: Floats) -> Floats:
         return np.asarray(1.0 * (y == 1) - (y == 0))
@@ -164,8 +166,13 @@ class RowWise:
     def perfect(self) -> float:
         return float(self.shares @ self._perfect_rows) + self.constant
 
-    def take(self, rows: slice) -> Self:
-        return replace(self, y=self.y[rows], shares=self.shares[rows])
+    @property
+    def is_steady(self) -> bool:
+        return isinstance(self.family, Logistic | Tweedie)
+
+    def take(self, rows: slice, dtype: DTypeLike = float) -> Self:
+        y, shares = (part[rows].astype(dtype, copy=False) for part in (self.y, self.shares))
+        return replace(self, y=y, shares=shares)
 
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
         losses, slopes = self.family.evaluate(self.y, eta)

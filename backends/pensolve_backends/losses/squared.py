@@ -38,7 +38,7 @@ class SquaredLoss:
     """
 
     is_quadratic = is_piecewise_quadratic = True
-    has_kink = is_opaque = False
+    has_kink = is_opaque = is_costly = False
 
     def __init__(
         self, moments: Moments | None, rows: Rows | None, *, intercept: bool, null_loss: float | None = None
@@ -88,6 +88,9 @@ class SquaredLoss:
         if self.moments is None:
             return self.design.explicit(columns).gram()
         return self._gram if len(columns) == len(self._gram) else self._gram[np.ix_(columns, columns)]
+
+    def hessian_floor(self, coef: Floats, columns: Indices) -> tuple[Floats, Floats]:
+        return self.hessian(coef[0], columns), np.ones(len(coef))
 
     def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
         return self.design.explicit(columns)

@@ -18,6 +18,10 @@ from pensolve_backends.units import Units
 # Enough rows for NumPy's work on a block to outweigh the calls, which threads cannot make at the same time.
 BLOCK_ROWS = 8192
 PREDICTOR_CELLS = 2**22
+# A sample with this many rows for each coefficient has much the shape of the whole Hessian.
+FLOOR_ROWS = 16
+# With fewer rows, Newton's time goes on solving its models, and not on gradients.
+ROUGH_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,33 @@ class Summed:
 
     def hessian(self, coef: Floats, columns: Indices) -> Floats:
         def of_part(likelihood: Likelihood, predictor: Predictor) -> Floats:
-            return likelihood.hessian(predictor(coef[None])[0], predictor, columns)
+            return likelihood.hessian(predictor(coef[None])[0], predictor, columns).astype(float, copy=False)
 
         hessian, intercepts = self._sum(of_part), np.flatnonzero(columns >= len(coef) - self.gauge)
         hessian[np.ix_(intercepts, intercepts)] += 1
         return hessian
+
+    def hessian_floor(self, coef: Floats, columns: Indices) -> tuple[Floats, Floats]:
+        """Return the middle point's Hessian on a sample of rows, and what a steady likelihood keeps of it at each."""
+        rows = slice(None, None, max(1, self.predictor.offset.shape[1] // (FLOOR_ROWS * len(columns))))
+        sample = self.likelihood.take(rows) if rows.step > 1 and not self.predictor.design.is_sparse else None
+        part = Summed(sample, self.predictor.take(rows), self.units) if sample else self
+        eta, middle = part.predictor(coef), len(coef) // 2
+        eta -= eta[middle].copy()
+        spans = eta.max(axis=(1, 2), initial=0) - eta.min(axis=(1, 2), initial=0)
+        return part.hessian(coef[middle], columns), np.exp(-spans)
+
+    @cached_property
+    def rough(self) -> "Summed | None":
+        """The same loss in single precision, which takes under half the time; if it has enough rows to gain."""
+        design = self.predictor.design
+        height, width = design.matrix.shape
+        if design.is_sparse or height < max(2 * width, ROUGH_ROWS):
+            return None
+        with np.errstate(over="ignore"):  # what overflows here is left to the exact loss
+            likelihood = self.likelihood.take(slice(None), np.float32)
+            predictor = Predictor(design.in_single(), self.predictor.offset.astype(np.float32), self.predictor.ones)
+        return likelihood and Summed(likelihood, predictor, self.units)
 
     def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
         assert isinstance(self.likelihood, RowWise)
@@ -69,7 +95,7 @@ class Summed:
         matrix = self.predictor.design.matrix
         rows = blocks(matrix.shape[0], BLOCK_ROWS)
         divisible = isinstance(matrix, np.ndarray) and len(rows) > 1
-        parts = [(self.likelihood.take(part), part) for part in rows if divisible]
+        parts = [(self.likelihood.take(part, matrix.dtype), part) for part in rows if divisible]
         return [(part, self.predictor.take(at)) for part, at in parts if part] or [(self.likelihood, self.predictor)]
 
     @np.errstate(all="ignore")  # a trial step may overflow, and is then rejected

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg
 
 from pensolve_backends.arrays import Floats
-from pensolve_backends.certificate import LEAST_CURVATURE
+from pensolve_backends.decrement import LEAST_CURVATURE
 from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.problem import Problem
 from pensolve_backends.ridge_form import FLAT, LARGEST_SIDE, as_ridge
