@@ -16,6 +16,8 @@ ROW_LOSSES = {
     "hinge": lambda y, eta, _: np.maximum(0, 1 - (2 * y - 1) * eta),
 }
 LOSSES = [*ROW_LOSSES, "multinomial", "cox"]
+SHAPES = [(40, 4), (80, 12), (250, 20), (20, 40), (40, 150)]
+ROW_LOSSES["squared"] = lambda y, eta, _: (y - eta) ** 2 / 2
 
 
 @dataclass
@@ -52,10 +54,10 @@ class GeneralDraw(Draw):
         return max(self.violation(column) for column in coef.reshape(len(coef), -1).T)
 
 
-def draw_general(seed):
+def draw_general(seed, losses=LOSSES, shapes=SHAPES, add_penalty=add_penalty):
     rng = np.random.default_rng(seed)
-    loss = LOSSES[seed % len(LOSSES)]
-    n, p = [(40, 4), (80, 12), (250, 20), (20, 40), (40, 150)][rng.integers(5)]
+    loss = losses[seed % len(losses)]
+    n, p = shapes[rng.integers(len(shapes))]
     X = rng.normal(size=(n, p)) + rng.choice([0, 1, 3]) * rng.normal(size=(n, 1))
     if sparse := rng.random() < 0.25:
         X *= rng.random((n, p)) < 0.4
@@ -107,6 +109,8 @@ def _response(rng, loss, eta, size):
         y, power = np.append(1, rng.poisson(np.exp(eta[1:]))) * size, float(rng.uniform(1.1, 1.9))
         return (y, 0, 1, y.mean()) if loss == "poisson" else (y, power, 1, y.mean() ** (2 - power))
     y = (eta + rng.standard_t(2, n)) * size
+    if loss == "squared":
+        return y, 0, size, size**2
     if loss == "huber":
         delta = float(size * 10 ** rng.uniform(-2, 1))
         return y, delta, size, size * min(delta, size)

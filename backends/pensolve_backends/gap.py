@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from pensolve_backends.arrays import Floats
+from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import CONSTRAINT_TOLERANCE, Verdict, budget_of, describe_rows
 from pensolve_backends.coordinate import Description
 from pensolve_backends.problem import Problem
@@ -20,11 +20,25 @@ class ConeProgram(NamedTuple):
     A: sp.csc_array
     b: Floats
 
-    def lower_bound(self, x: Floats, z: Floats) -> float:
+    def plus(self, columns: Indices, hessian: Floats, slopes: Floats) -> "ConeProgram":
+        """Add a quadratic in some of the variables."""
+        cells = np.repeat(columns, len(columns)), np.tile(columns, len(columns))
+        curvature = sp.csc_array((hessian.ravel(), cells), shape=self.P.shape)
+        return self._replace(P=curvature + self.P, c=self.c + np.bincount(columns, slopes, len(self.c)))
+
+    def lower_bound(self, x: Floats, z: Floats, coefficients: Indices) -> float:
         """Return the dual objective at z, which lies in the dual cone, less what its residual could hide near x."""
         curved = self.P @ x
         residual = curved + self.c + z @ self.A
-        return float(self.constant - curved @ x / 2 - self.b @ z - np.abs(residual) @ np.abs(x))
+        hidden = (
+            hidden_by(residual[coefficients], x[coefficients]) + np.delete(np.abs(residual * x), coefficients).sum()
+        )
+        return float(self.constant - curved @ x / 2 - self.b @ z - hidden)
+
+
+def hidden_by(residual: Floats, coef: Floats) -> float:
+    """Return what unbalanced slopes could gain. A coefficient at 0 may belong anywhere within its natural size, 1."""
+    return float(np.abs(residual) @ np.maximum(np.abs(coef), 1))
 
 
 @np.errstate(all="ignore")  # a wild solution must fail quietly

@@ -35,8 +35,9 @@ class Unbounded(Exception):
 class NotCertified(Exception):
     """No backend's solution passed at a point. `conditions` and `excess` are the last one's, as in `Verdict`."""
 
-    def __init__(self, point: int, conditions: float, excess: float) -> None:
-        self.point, self.conditions, self.excess = point, conditions, excess
+    def __init__(self, result: "Certified") -> None:
+        self.result, self.point = result, int(np.argmin(result.verdict.passed))
+        self.conditions, self.excess = result.verdict.conditions[self.point], result.verdict.excess[self.point]
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,7 @@ def solve_certified(problem: Problem, backends: Sequence[Backend], *, must_exist
             result.update(failed, attempt(problem.at(failed), backend))
             result.solver[failed] = position
     if not result.verdict.passed.all():
-        point = int(np.argmin(result.verdict.passed))
-        raise NotCertified(point, result.verdict.conditions[point], result.verdict.excess[point])
+        raise NotCertified(result)
     return result
 
 

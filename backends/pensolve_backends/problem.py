@@ -13,6 +13,7 @@ from pensolve_backends.data.design import Root
 from pensolve_backends.evaluations import Evaluations
 from pensolve_backends.groups import Groups
 from pensolve_backends.layout import Layout, lay_out
+from pensolve_backends.sorted_norm import SortedNorm
 from pensolve_backends.terms import Ball, Convex, Coupled, GroupNorms, Piecewise, Separable, Term, touched
 from pensolve_backends.units import Units
 
@@ -158,6 +159,15 @@ class Problem:
         if self.norms and (self.layout.rows or self.balls):
             return "there are groups, and also a loss with a kink, a ball or a term between coefficients"
         return None
+
+    @property
+    def sorted_norms(self) -> list[Convex]:
+        return [term for term in self.terms if isinstance(term, Convex) and isinstance(term.functions[0], SortedNorm)]
+
+    @property
+    def is_sorted_norm(self) -> bool:
+        """Whether the problem is a smooth loss and one sorted norm, which has a solver of its own."""
+        return len(self.terms) == len(self.sorted_norms) == 1 and not self.loss.is_opaque
 
     @cached_property
     def groups(self) -> Groups | None:

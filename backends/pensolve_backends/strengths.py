@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pensolve_backends.arrays import Floats
+from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.coordinate import Description, rest
+from pensolve_backends.finish.clusters import Clusters
 from pensolve_backends.groups import Groups
 from pensolve_backends.layout import lay_out
 from pensolve_backends.pipeline import NotCertified
@@ -59,6 +60,10 @@ def find_reach(problem_at: ProblemAt, solve: Solve, *, as_weights: bool) -> Reac
     natural = np.concatenate([_steepness(growth), *map(_norm_steepness, ends.norms)])
     if not natural.size:
         return Reach(1.0)
+    if ends.is_sorted_norm and not ends.sorted_norms[0].weight[0]:
+        unit = Clusters.of(ends.at(np.ones(1, np.int64)))
+        limit = solve(Problem(ends.loss, (_pinned(unit.term.columns.ravel(), np.zeros(ends.size)),), 1))
+        return Reach(unit.overload(limit[0]) * (1 + GROUP_MARGIN) or 1.0)
     if not (ends.layout.rows or ends.balls or ends.why_conic):
         top = _freezing_strength(ends, growth, solve)
         if top < np.inf:
@@ -100,11 +105,7 @@ def _freezing_strength(ends: Problem, growth: list[Piecewise], solve: Solve) -> 
     if groups := ends.groups:
         penalized[groups.member] |= np.repeat(groups.strength[1] > groups.strength[0], groups.sizes)
     if bounds or not penalized.all():
-        columns, pin = np.flatnonzero(penalized), Table.elastic(np.array([np.inf]), np.zeros(1))
-        ones = np.ones(len(columns))
-        limit = solve(
-            replace(weakest, terms=(*weakest.terms, Separable(columns, ones, limit[0, columns], ones, pin, None)))
-        )
+        limit = solve(replace(weakest, terms=(*weakest.terms, _pinned(np.flatnonzero(penalized), limit[0]))))
     gradient = ends.loss.evaluate(limit)[1][0]
     fixed = Description.of(weakest.layout.pieces, limit)
     grown = Description.of(lay_out(growth, ends.size, 1).pieces, limit)
@@ -120,6 +121,11 @@ def _freezing_strength(ends: Problem, growth: list[Piecewise], solve: Solve) -> 
         top = _group_strength(groups, pulls[:, groups.member], resistance[:, groups.member])
         pulls[:, groups.member] = 0
     return float(np.max(pulls[pulls > 0] / np.abs(np.maximum(resistance[pulls > 0], 0)), initial=top))
+
+
+def _pinned(columns: Indices, coef: Floats) -> Separable:
+    ones = np.ones(len(columns))
+    return Separable(columns, ones, coef[columns], ones, Table.elastic(np.array([np.inf]), np.zeros(1)), None)
 
 
 def _group_strength(groups: Groups, pulls: Floats, resistance: Floats) -> float:
@@ -165,8 +171,15 @@ def _search(problem_at: ProblemAt, solve: Solve, measure: Measure, natural: tupl
     decade = PROBES_PER_DECADE
     low, high = (round(decade * np.log10(strength)) for strength in natural)
 
-    def probe(start: int, stop: int) -> Floats:
-        return solve(problem_at(10 ** (np.arange(start, stop, -1) / decade)))
+    def probe(start: int, stop: int) -> tuple[Floats, Floats]:
+        """Return exponents and their fits. Strengths far from any that matter may fail, and are left out."""
+        exponents = np.arange(start, stop, -1) / decade
+        try:
+            return exponents, solve(problem_at(10**exponents))
+        except NotCertified as failure:
+            if np.mean(passed := failure.result.verdict.passed) < 0.5:
+                raise
+            return exponents[passed], failure.result.coef[passed]
 
     def way_from_start(fits: Floats) -> Floats:
         """Return how far each fit is from the first, as a share of the last one's distance: by the most of measures."""
@@ -176,21 +189,22 @@ def _search(problem_at: ProblemAt, solve: Solve, measure: Measure, natural: tupl
         )
 
     high, low = high + 4 * decade, low - 2 * decade
-    fits = probe(high, low)
+    exponents, fits = probe(high, low)
     extension = DECADES_PER_EXTENSION * decade
     try:
         for _ in range(MOST_EXTENSIONS):
             if not (way := way_from_start(fits)).any() or way[decade] > NEAR_LIMIT / 10:
-                fits = np.concatenate([probe(high + extension, high), fits])
+                exponents, fits = map(
+                    np.concatenate, zip(probe(high + extension, high), (exponents, fits), strict=True)
+                )
                 high += extension
         for _ in range(MOST_EXTENSIONS):
             if way_from_start(fits[::-1])[decade] > NEAR_LIMIT / 10:
-                fits = np.concatenate([fits, probe(low, low - extension)])
+                exponents, fits = map(np.concatenate, zip((exponents, fits), probe(low, low - extension), strict=True))
                 low -= extension
     except NotCertified:
         pass  # strengths this extreme are past what rounding allows, so the range ends before them
 
-    exponents = (high - np.arange(len(fits))) / decade
     from_top, from_bottom = way_from_start(fits), way_from_start(fits[::-1])
     if not from_top.any():
         return Reach(natural[0])

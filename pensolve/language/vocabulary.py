@@ -4,9 +4,9 @@ import numpy as np
 
 from pensolve.language.arguments import Choice, Column, PerFeature, Real, Whole
 from pensolve.language.scope import Scope
-from pensolve.language.sorted_norm import SortedNorm
 from pensolve.language.word import Word, by_name
 from pensolve_backends.arrays import Floats
+from pensolve_backends.sorted_norm import SortedNorm
 from pensolve_backends.terms import Table, Term
 
 

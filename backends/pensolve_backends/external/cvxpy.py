@@ -14,6 +14,7 @@ import numpy as np
 from pensolve_backends.arrays import Floats
 from pensolve_backends.external.lifting import Lifted, lift
 from pensolve_backends.problem import NOT_CONVEX, Problem, Solution
+from pensolve_backends.sorted_norm import LONGEST_FOR_CVXPY
 from pensolve_backends.terms import Ball, Convex, GroupNorms, Term
 from pensolve_backends.threads import checkpoint
 
@@ -111,17 +112,17 @@ class ConvexProgram:
                 self.constraints.append(sign * variable[rows] <= self._number(end) * (1 / lifted.size[rows]))
 
 
-def compile_path(problem: Problem) -> tuple[Any, Any, ConvexProgram]:
+def compile_path(problem: Problem, *, with_loss: bool = True) -> tuple[Any, Any, ConvexProgram]:
     """Return the CVXPY problem at the first point, its variable of coefficients, and what moves it along the path."""
     import cvxpy as cp
 
     coef = cp.Variable(problem.size, name="coef")
-    loss, definitions = problem.loss.expression(coef)
+    loss, definitions = problem.loss.expression(coef) if with_loss else (np.zeros(problem.size) @ coef, [])
     program = ConvexProgram(problem.with_loss_table, coef)
     return cp.Problem(cp.Minimize(sum(program.costs, loss)), definitions + program.constraints), coef, program
 
 
-def compiled_points(problem: Problem) -> Iterator[tuple[Any, Any]]:
+def compiled_points(problem: Problem, *, with_loss: bool = True) -> Iterator[tuple[Any, Any]]:
     """Yield the CVXPY problem at each point, and its variable. Points share one unless a term's function changes."""
     convex = [term for term in problem.terms if isinstance(term, Convex)]
 
@@ -131,7 +132,7 @@ def compiled_points(problem: Problem) -> Iterator[tuple[Any, Any]]:
     for _, run in groupby(range(problem.points), shape):
         part = problem.at(np.array(list(run)))
         with _turn:
-            compiled, variable, program = compile_path(part)
+            compiled, variable, program = compile_path(part, with_loss=with_loss)
         for point in range(part.points):
             checkpoint()
             program.move_to(point)
@@ -183,6 +184,8 @@ class Cvxpy:
     def declines(self, problem: Problem) -> str | None:
         if not problem.is_convex:
             return NOT_CONVEX
+        if any(term.columns.shape[1] > LONGEST_FOR_CVXPY for term in problem.sorted_norms):
+            return f"it takes a sorted norm of at most {LONGEST_FOR_CVXPY} features, as its size is their square"
         if self.solver is None:
             return None
         import cvxpy as cp

@@ -51,14 +51,14 @@ def _tie_sizes(x: Floats, columns: Indices, scale: Floats, reach: float) -> None
     order = np.argsort(np.abs(x[columns]) * scale)
     columns, scale = columns[order], scale[order]
     sizes = np.abs(x[columns]) * scale
-    for run in np.split(
-        np.arange(len(sizes)), 1 + np.flatnonzero(np.diff(sizes) > reach * np.minimum(scale[1:], scale[:-1]))
-    ):
-        if len(run) > 1:
-            mean = np.average(sizes[run], weights=scale[run] ** -2)
-            near = mean + np.spacing(mean) * np.arange(NEIGHBOURS)[:, None]
-            size = near[np.argmax(np.sum(near / scale[run] * scale[run] == near, axis=1))]
-            x[columns[run]] = np.copysign(size / scale[run], x[columns[run]])
+    starts = np.flatnonzero(np.append(True, np.diff(sizes) > reach * np.minimum(scale[1:], scale[:-1])))
+    if len(starts) >= len(sizes):
+        return
+    counts = np.diff(starts, append=len(sizes))
+    means = np.add.reduceat(sizes / scale**2, starts) / np.add.reduceat(scale**-2, starts)
+    near = np.repeat(means + np.spacing(means) * np.arange(NEIGHBOURS)[:, None], counts, axis=1)
+    best = np.argmax(np.add.reduceat(1 * (near / scale * scale == near), starts, axis=1), axis=0)
+    x[columns] = np.copysign(near[np.repeat(best, counts), np.arange(len(sizes))] / scale, x[columns])
 
 
 def _meet_equations(problem: Problem, coef: Floats, free: Mask, reach: float) -> None:

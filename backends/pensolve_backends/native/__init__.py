@@ -6,6 +6,7 @@ import numpy as np
 
 from pensolve_backends.coordinate import rest
 from pensolve_backends.finish import finish
+from pensolve_backends.finish.clusters import Clusters
 from pensolve_backends.losses.table_loss import TableLoss
 from pensolve_backends.native.continuation import in_small_steps
 from pensolve_backends.native.ridge import ridge_path
@@ -25,8 +26,10 @@ class Native:
             return "it does not take groups together with a penalty that is not convex"
         if problem.loss.has_kink:
             return "it needs a loss with a continuous slope"
+        if problem.is_sorted_norm:
+            return None
         if problem.why_conic:
-            return problem.why_conic
+            return "it takes a sorted norm only as the one term" if problem.sorted_norms else problem.why_conic
         if problem.balls:
             return "it does not take norm balls"
         coupled = [term for term in problem.terms if isinstance(term, Coupled)]
@@ -35,6 +38,8 @@ class Native:
         return None
 
     def solve(self, problem: Problem) -> Solution:
+        if problem.is_sorted_norm:
+            return _follow_clusters(problem)
         coef = ridge_path(problem)
         if coef is None:
             coef = row_space_path(problem, lambda reduced: _descend(reduced).coef)
@@ -52,6 +57,13 @@ def _descend(problem: Problem) -> Solution:
     solution = finish(longer, start[None])
     assert solution.duals is not None
     return Solution(solution.coef[own], solution.duals.at(own))
+
+
+def _follow_clusters(problem: Problem) -> Solution:
+    coef = [problem.loss.start]
+    for point in range(problem.points):
+        coef.append(Clusters.of(problem.at(np.array([point]))).solve(coef[-1]))
+    return Solution(np.array(coef[1:]))
 
 
 def _is_nearly_kinked(problem: Problem) -> bool:

@@ -8,6 +8,16 @@ from scipy.special import ndtri
 
 from pensolve_backends.arrays import Floats
 
+# CVXPY writes the norm with a constraint for each pair of coefficients, which takes seconds a fit at this many.
+LONGEST_FOR_CVXPY = 300
+
+
+def descending_fit(values: Floats, weights: Floats | None = None) -> Floats:
+    """Return the nearest sequence that never rises."""
+    from scipy.optimize import isotonic_regression
+
+    return np.asarray(isotonic_regression(values, weights=weights, increasing=False).x)
+
 
 @dataclass(frozen=True, eq=False)
 class SortedNorm:
@@ -22,6 +32,12 @@ class SortedNorm:
 
     def value(self, z: Floats) -> float:
         return float(np.sort(np.abs(z))[::-1] @ self.weights)
+
+    def nearest_slopes(self, pulls: Floats) -> Floats:
+        """Return the nearest point in the unit ball of the dual norm."""
+        order, slopes = np.argsort(-np.abs(pulls)), np.abs(pulls)
+        slopes[order] -= np.maximum(descending_fit(slopes[order] - self.weights), 0)
+        return np.asarray(np.copysign(slopes, pulls))
 
     def expression(self, variable: Any, scale: Floats) -> tuple[Any, float, float]:
         import cvxpy as cp

@@ -1,0 +1,186 @@
+"""Minimize a smooth loss and one sorted norm, by Newton steps on the clusters of coefficients that share a size."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import cho_factor, cho_solve
+
+from pensolve_backends.arrays import Floats, Indices, Mask
+from pensolve_backends.certificate import ROUNDING, budget_of
+from pensolve_backends.gap import hidden_by
+from pensolve_backends.problem import Problem
+from pensolve_backends.sorted_norm import SortedNorm, descending_fit
+from pensolve_backends.terms import Convex
+from pensolve_backends.threads import checkpoint
+
+# Descent ends at this share of the gap that is allowed, or after this many steps that gain nothing.
+ENOUGH, MOST_STALLS = 1e-4, 4
+MOST_STEPS, DAMPING = 5000, 1e-12
+# Sizes closer than this share differ only by the rounding of their scales.
+TIED = 2e-15
+SHARES = 0.4 ** np.arange(6)
+# A start from a far greater strength comes down by this factor at a time.
+LADDER = 1.5
+
+
+class _Face(NamedTuple):
+    """For each output: coefficients by descending size, each of which is `unit` × its size.
+
+    A `cut` ends a cluster, and those after the last cut are 0.
+    """
+
+    columns: Indices
+    unit: Floats
+    sizes: Floats
+    cut: Mask
+
+    @property
+    def live(self) -> Mask:
+        return np.asarray(np.logical_or.accumulate(self.cut[:, ::-1], axis=1)[:, ::-1])
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """A problem of one point whose only term is a sorted norm. `weights` include the strength."""
+
+    problem: Problem
+    term: Convex
+    weights: Floats
+
+    @staticmethod
+    def of(problem: Problem) -> "Clusters":
+        (term,) = problem.terms
+        assert isinstance(term, Convex)
+        assert isinstance(term.functions[0], SortedNorm)
+        return Clusters(problem, term, term.weight[0] * term.functions[0].weights)
+
+    def lower_bound(self, x: Floats) -> float:
+        """Return the dual objective at the nearest slopes that the norm allows, less what they leave unbalanced."""
+        (value,), (gradient,) = self.problem.loss.evaluate(x[None])
+        return self._bound(x, value, gradient)
+
+    def overload(self, x: Floats) -> float:
+        """Return the factor on the strength that would just hold every coefficient at 0 against the pull at x."""
+        pulls = np.abs(self.problem.loss.evaluate(x[None])[1][0, self.term.columns]) / self.term.scale
+        return float(np.max(np.cumsum(-np.sort(-pulls), axis=1) / np.cumsum(self.weights)))
+
+    @np.errstate(all="ignore")
+    def solve(self, x: Floats) -> Floats:
+        if self.weights[0]:
+            for rung in np.arange(int(np.log(np.fmin(max(self.overload(x), 1), 1e8)) / np.log(LADDER)) - 1, 0, -1):
+                x = replace(self, weights=self.weights * LADDER**rung)._descend(x)
+        return self._descend(x)
+
+    def _descend(self, x: Floats) -> Floats:
+        settled, stalls, least = True, 0, np.inf
+        for _ in range(MOST_STEPS):
+            checkpoint()
+            (value,), (gradient,) = self.problem.loss.evaluate(x[None])
+            objective = value + self._cost(x[None])[0]
+            if not np.isfinite(objective):
+                break
+            if settled:
+                stalls, least = (stalls + 1) * (objective > least - ROUNDING * abs(objective)), min(least, objective)
+                gap = objective - self._bound(x, value, gradient)
+                if gap <= ENOUGH * budget_of(self.problem, objective) or stalls > MOST_STALLS:
+                    break
+            x, settled = self._step(x, gradient, self._face(x, gradient, split=settled), objective)
+        return x
+
+    def _cost(self, coef: Floats) -> Floats:
+        return np.asarray(np.sum(np.sort(np.abs(coef[:, self.term.columns]) * self.term.scale) @ self.weights[::-1], 1))
+
+    def _bound(self, x: Floats, value: float, gradient: Floats) -> float:
+        residual, scale = gradient.copy(), self.term.scale
+        for columns in self.term.columns:
+            z = x[columns] * scale
+            pulls = z * (self.weights[0] / (np.abs(z).max() or 1)) - gradient[columns] / scale
+            residual[columns] += scale * SortedNorm(self.weights).nearest_slopes(pulls)
+        return float(value - gradient @ x - hidden_by(residual, x))
+
+    def _face(self, x: Floats, gradient: Floats, *, split: bool) -> _Face:
+        """To `split` is to cut each cluster where the steepest descent would part it."""
+        faces = []
+        for columns in self.term.columns:
+            unit = np.where(np.where(x[columns], x[columns], -gradient[columns]) < 0, -1, 1) / self.term.scale
+            sizes, pulls = x[columns] / unit, -gradient[columns] * unit
+            order = np.argsort(-sizes)
+            sizes = sizes[order]
+            cut = _gaps(sizes) > TIED * sizes
+            cluster = np.cumsum(cut) - cut
+            order, edges = order[np.lexsort((-pulls[order], cluster))], np.flatnonzero(np.diff(cluster, prepend=-1))
+            sizes = sizes[edges][cluster]
+            if split:
+                speeds, ends = pulls[order] - self.weights, np.append(edges[1:], len(sizes))
+                for start, end in zip(edges[ends - edges > 1], ends[ends - edges > 1], strict=True):
+                    speeds[start:end] = descending_fit(speeds[start:end])
+                cut |= _gaps(np.where(sizes > 0, speeds, np.maximum(speeds, 0))) > 0
+            faces.append((columns[order], unit[order], sizes, cut))
+        return _Face(*map(np.array, zip(*faces, strict=True)))
+
+    def _direction(self, x: Floats, gradient: Floats, face: _Face) -> tuple[Floats, Floats]:
+        """Return Newton's step for the sizes and for the free coefficients. Splits that it would cross are undone."""
+        loss, live, cut = self.problem.loss, face.live, face.cut
+        free = np.delete(np.arange(len(x)), np.append(self.term.columns, np.flatnonzero(loss.diagonal == 0)))
+        columns, unit = np.append(face.columns[live], free), np.append(face.unit[live], np.ones(len(free)))
+        slopes = gradient[columns] * unit + np.append((self.weights * live)[live], 0 * free)
+        sizes, others, alone = np.zeros(cut.shape), np.zeros(len(x)), np.ones(len(free), np.bool_)
+        if not columns.size:
+            return sizes, others
+        places = np.argsort(np.argsort(columns))
+        hessian = loss.hessian(x, np.sort(columns))[places].take(places, axis=1)
+        hessian[np.diag_indices(len(unit))] += DAMPING
+        hessian *= np.outer(unit, unit)
+        while True:
+            ends = np.append(cut[live], alone)
+            steps = _joined_step(hessian, slopes, np.append(face.live[live], alone), np.cumsum(ends) - ends)
+            sizes[live], others[free] = np.split(steps, [live.sum()])
+            if not (crossed := cut & (_gaps(face.sizes) == 0) & (_gaps(sizes) < 0)).any():
+                return sizes, others
+            cut &= ~crossed
+
+    def _step(self, x: Floats, gradient: Floats, face: _Face, objective: float) -> tuple[Floats, bool]:
+        """Return the best point along Newton's step, and whether it leaves the clusters as they are."""
+        change, others = self._direction(x, gradient, face)
+        room = np.where(face.cut & (_gaps(change) < 0), _gaps(face.sizes) / -_gaps(change), np.inf)
+        reach = min(room.min(), 1.0)
+        # Past the first meeting, sizes that would cross are pooled, which can join many clusters at once.
+        shares = np.concatenate([SHARES[reach < SHARES], [reach], reach * SHARES[1:] ** 3])
+        trials = x + shares[:, None] * others
+        for share, trial in zip(shares, trials, strict=True):
+            for columns, unit, sizes, met in zip(*face[:2], face.sizes + share * change, room <= share, strict=True):
+                if share > reach:
+                    sizes = descending_fit(sizes, unit**2)
+                elif met.any():
+                    ends = np.flatnonzero(np.append(~met, True))
+                    sizes = np.append(sizes, 0)[ends[np.searchsorted(ends, np.arange(len(sizes)))]]
+                trial[columns] = np.maximum(sizes, 0) * unit + 0.0
+        costs = np.nan_to_num(self.problem.loss.evaluate(trials)[0] + self._cost(trials), nan=np.inf)
+        best = int(np.argmax(costs <= costs.min() + ROUNDING * abs(objective)))
+        if costs[best] > objective + ROUNDING * (1 + abs(objective)):
+            return x, True
+        return trials[best], bool(shares[best] < room.min())
+
+
+def _gaps(sizes: Floats) -> Floats:
+    """Return how far each is above the next, or the last above 0."""
+    gaps = sizes.copy()
+    gaps[..., :-1] -= sizes[..., 1:]
+    return gaps
+
+
+def _joined_step(hessian: Floats, slopes: Floats, moves: Mask, cluster: Indices) -> Floats:
+    """Return the Newton step in which some coordinates move, each cluster as one."""
+    rows = np.flatnonzero(moves)
+    starts = np.flatnonzero(np.diff(cluster[rows], prepend=-1))
+    sums = sp.csr_array((np.ones(len(rows)), rows, np.append(starts, len(rows))), shape=(len(starts), len(slopes)))
+    hessian, slopes = sums @ (sums @ hessian).T, sums @ slopes
+    try:
+        steps = cho_solve(cho_factor(hessian, check_finite=False), slopes, check_finite=False) if rows.size else slopes
+    except np.linalg.LinAlgError:
+        steps = slopes / hessian.diagonal()
+    moved = np.zeros(len(moves))
+    moved[rows] = -np.repeat(steps, np.diff(sums.indptr))
+    return moved
