@@ -43,6 +43,19 @@ def make_splits(cv: Any, X: Any, y: Any, groups: Any, *, stratify: bool) -> list
     return splits
 
 
+def fold_labels(splits: list[Split], rows: int) -> Indices:
+    """Return each row's fold, for splits that hold out each row once and train on all the others."""
+    held_out = np.concatenate([split.test for split in splits])
+    if not np.array_equal(np.sort(held_out), np.arange(rows)) or any(len(a) + len(b) != rows for a, b in splits):
+        raise ValueError(
+            "cv must hold out each row once, and train on all the others. For splits in time, write 'tune: rolling' "
+            "in the spec. For any others, search over the estimator with GridSearchCV."
+        )
+    labels = np.empty(rows, np.int64)
+    labels[held_out] = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    return labels
+
+
 def find_timeline(splits: list[Split], rows: int, groups: Indices | None) -> Timeline | None:
     """Return None unless the splits only ever predict forward: in the order of the rows, or else in their own."""
     if all(train.max() < test.min() for train, test in splits):

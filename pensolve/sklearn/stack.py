@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs  # type: ignore[import-untyped]
 from sklearn.base import is_classifier
-from sklearn.utils import Bunch, assert_all_finite, check_array, column_or_1d, indexable
+from sklearn.utils import Bunch, column_or_1d, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pensolve.job import read_spec
@@ -16,6 +16,7 @@ from pensolve.language.statements import SpecLike
 from pensolve.sklearn.base_fits import Predict, fit_base_estimators
 from pensolve.sklearn.ensemble import DROP, Ensemble
 from pensolve.sklearn.splits import Split, find_timeline, make_splits
+from pensolve.sklearn.validation import read_target, read_weights
 from pensolve.sklearn.weighing import Layer, fit_weights
 from pensolve_backends.arrays import Floats
 
@@ -33,11 +34,9 @@ class Stack(Ensemble, ABC):
         """
         members, spec = self._members(), read_spec(self.spec, self.params, {})[0]
         self._check(members, spec)
-        validate_data(self, X, y, skip_check_array=True)
-        y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        X, y, groups = indexable(X, self._read_target(y), groups)
-        weights = None if sample_weight is None else _read_weights(sample_weight, len(y))
+        validate_data(self, X, skip_check_array=True)
+        X, y, groups = indexable(X, self._read_target(read_target(self, y)), groups)
+        weights = None if sample_weight is None else read_weights(sample_weight, len(y))
         splits = make_splits(self.cv, X, y, groups, stratify=is_classifier(self))
         codes = None if groups is None else np.unique(column_or_1d(groups), return_inverse=True)[1]
 
@@ -88,12 +87,3 @@ class Stack(Ensemble, ABC):
     @abstractmethod
     def _layer(self, spec: Spec, names: list[str], predictions: Floats, y: Any, weights: Floats) -> Layer:
         """State the problem for the weights."""
-
-
-def _read_weights(sample_weight: Any, rows: int) -> Floats:
-    weights: Floats = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight needs one value for each of the {rows:,} rows, but has shape {weights.shape}")
-    if weights.min() < 0 or not weights.any():
-        raise ValueError("sample_weight cannot be negative, nor can every weight be zero")
-    return weights
