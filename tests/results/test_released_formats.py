@@ -7,18 +7,24 @@ import numpy as np
 import pytest
 
 import pensolve
+from pensolve.language.losses import LOSSES
 
-HERE = Path(__file__).parent
-EXPECTED = json.loads((HERE / "version1_predictions.json").read_text(encoding="utf-8"))
+# Each folder of models has a file beside it, with some rows and what every model predicted for them when saved.
+FIXTURES = sorted(Path(__file__).parent.glob("version*/*.json"))
 
 
-@pytest.mark.parametrize("kind", EXPECTED["predictions"])
+@pytest.mark.parametrize("file", FIXTURES, ids=lambda file: file.stem)
 @pytest.mark.parametrize("type", ["link", "response"])
-def test_a_version_1_file_predicts_as_it_did_when_saved(kind, type):
-    model = pensolve.load(HERE / "version1" / f"{kind}.json")
-    predicted, expected = model.predict(EXPECTED["rows"], type=type), np.array(EXPECTED["predictions"][kind][type])
-    if expected.dtype.kind == "U":
-        np.testing.assert_array_equal(predicted, expected)
+def test_a_released_file_predicts_as_it_did_when_saved(file, type):
+    recorded = json.loads(Path(f"{file.parent}_predictions.json").read_bytes())
+    model = pensolve.load(file)
+    predicted, expected = model.predict(recorded["rows"], type=type), recorded["predictions"][file.stem][type]
+    if predicted.dtype.kind == "f":
+        np.testing.assert_allclose(predicted, np.array(expected, float), rtol=1e-12)
     else:
-        np.testing.assert_allclose(predicted, expected, rtol=1e-12)
+        assert predicted.tolist() == expected
     assert model.summary().startswith("Model of")
+
+
+def test_every_loss_has_a_fixture():
+    assert {pensolve.load(file).outcome.loss for file in FIXTURES} >= set(LOSSES)
