@@ -1,6 +1,7 @@
 """The manual's snippets run, its output is current, its words are complete and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -89,11 +90,17 @@ def test_specs_parse(spec):
 
 
 def test_every_word_is_documented():
-    prose = FENCE.sub("", "\n".join(PAGES.values()))
+    prose = FENCE.sub("", "\n".join(text for page, text in PAGES.items() if page.name != "reference.md"))
     documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
     words = [word for table in KINDS.values() for word in table.values()]
     names = {word.name for word in words} | {argument.name for word in words for argument in word.arguments}
     assert not {*names, *SETTINGS, *BACKENDS, *METRIC.words, *pensolve.__all__} - documented
+
+
+def test_the_reference_is_current_and_every_word_has_help():
+    written = runpy.run_path(str(ROOT / "docs/make_reference.py"))["page"]()
+    assert PAGES[ROOT / "docs/reference.md"] == written, "Run: python docs/make_reference.py"
+    assert not [word.name for table in KINDS.values() for word in table.values() if not word.help]
 
 
 def test_every_page_and_example_is_listed():
