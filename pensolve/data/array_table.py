@@ -1,5 +1,6 @@
 """A NumPy array or a SciPy sparse matrix as a table, with columns x0, x1, …"""
 
+import copy
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Self
@@ -32,7 +33,9 @@ class ArrayTable(Table):
         return self.names == array_names(len(self.names))
 
     def take(self, kept: Mask) -> Self:
-        return type(self)(self.matrix[kept], self.names, self.rows[kept], self.file)
+        part = copy.copy(self)
+        part.matrix, part.rows = self.matrix[kept], self.rows[kept]
+        return part
 
     def numbers(self, columns: Indices) -> Matrix:
         whole = np.array_equal(columns, np.arange(len(self.names)))

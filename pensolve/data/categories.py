@@ -16,6 +16,8 @@ from pensolve_grammar import syntax
 
 # Indicator columns are stored sparse if they outnumber the data's own columns by this much.
 SPARSE_EXPANSION, SPARSE_WIDTH = 4, 100
+# Cells made sparse in one step, which takes five times their room.
+CONVERTED_AT_ONCE = 2**20
 
 
 def categorical_columns(spec: Spec, table: Table, features: Indices) -> Indices:
@@ -74,13 +76,23 @@ def expand(encoding: Encoding, numbers: Matrix, codes: dict[int, Indices]) -> Ma
     if not codes:
         return numbers
     height, width = numbers.shape[0], int(encoding.starts[-1])
-    rows = np.tile(np.arange(height), len(codes))
-    ones = np.concatenate([encoding.starts[column] + levels for column, levels in codes.items()])
-    places = encoding.starts[encoding.numeric]
     if isinstance(numbers, np.ndarray) and width <= max(SPARSE_WIDTH, SPARSE_EXPANSION * len(encoding.columns)):
         matrix = np.zeros((height, width), order="F")
-        matrix[:, places], matrix[rows, ones] = numbers, 1
+        matrix[:, encoding.starts[encoding.numeric]] = numbers
+        for column, levels in codes.items():
+            matrix[np.arange(height), encoding.starts[column] + levels] = 1
         return matrix
-    stored = sp.coo_array(numbers)
-    cells = np.append(stored.row, rows), np.append(places[stored.col], ones)
-    return sp.csc_array((np.append(stored.data, np.ones(len(rows))), cells), shape=(height, width))
+    # Joining blocks of columns copies them once, where a list of all the cells would take several times the memory.
+    blocks, done = [], 0
+    for passed, (column, levels) in enumerate(sorted(codes.items())):
+        blocks += _sparse_blocks(numbers[:, done : (done := column - passed)])
+        shape = height, len(encoding.features_of(column))
+        blocks.append(sp.csc_array((np.ones(height), (np.arange(height), levels)), shape=shape))
+    return sp.hstack(blocks + _sparse_blocks(numbers[:, done:]), format="csc")
+
+
+def _sparse_blocks(numbers: Matrix) -> list[Matrix]:
+    if not isinstance(numbers, np.ndarray):
+        return [numbers]
+    step = max(1, CONVERTED_AT_ONCE // len(numbers))
+    return [sp.csc_array(numbers[:, start : start + step]) for start in range(0, numbers.shape[1], step)]

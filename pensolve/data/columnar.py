@@ -17,22 +17,22 @@ ALWAYS_READ, MOST_CELLS_A_BYTE = 2**27, 1000
 
 
 def read_parquet(content: bytes, file: str) -> FrameTable:
-    with _reading("Parquet", file):
+    with reading("Parquet", file):
         return _table(pl.scan_parquet(io.BytesIO(content)), len(content), file)
 
 
 def read_arrow(content: bytes, file: str) -> FrameTable:
-    with _reading("Arrow", file):
+    with reading("Arrow", file):
         return _table(pl.scan_ipc(io.BytesIO(content)), len(content), file)
 
 
 def read_arrow_stream(content: bytes, file: str) -> FrameTable:
-    with _reading("Arrow", file):
+    with reading("Arrow", file):
         return _table(pl.read_ipc_stream(io.BytesIO(content)).lazy(), len(content), file)
 
 
 @contextmanager
-def _reading(kind: str, file: str) -> Iterator[None]:
+def reading(kind: str, file: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -46,7 +46,12 @@ def _table(scan: pl.LazyFrame, size: int, file: str) -> FrameTable:
     if cells > max(ALWAYS_READ, MOST_CELLS_A_BYTE * size):
         advice = "If it is real data, load it with Polars or pandas, and pass the table."
         raise DataError(f"its {size:,} bytes unpack to {cells:,} cells, too many for that size", advice, file=file)
-    frame = scan.collect()
-    if PANDAS_INDEX in names and "" not in names:
-        frame = frame.insert_column(0, frame.drop_in_place(PANDAS_INDEX).alias(""))
-    return FrameTable(nw.from_native(frame), file, typed=True)
+    return FrameTable(nw.from_native(with_row_labels(scan).collect()), file, typed=True)
+
+
+def with_row_labels(scan: pl.LazyFrame) -> pl.LazyFrame:
+    """Make pandas' index an unnamed first column."""
+    names = scan.collect_schema().names()
+    if PANDAS_INDEX not in names or "" in names:
+        return scan
+    return scan.select(pl.col(PANDAS_INDEX).alias(""), pl.exclude(PANDAS_INDEX))

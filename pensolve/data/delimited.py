@@ -16,12 +16,14 @@ import polars as pl
 
 from pensolve.data.dialect import HEAD_BYTES, Layout, decoded, read_layout, records
 from pensolve.data.frame_table import FrameTable
-from pensolve.data.grid import data_rows, is_blank, warn_of_totals, without_margins
+from pensolve.data.grid import column_keys, data_rows, is_blank, warn_of_totals, without_margins
 from pensolve.data.numerals import GROUPERS, Mark, decimal_mark
 from pensolve.errors import DataError
 
 # A file on disk stays there, since copying it to memory takes half as long as parsing it.
 Source = Path | bytes
+# Polars ends no line at a lone carriage return, and takes a file that starts with x^ for a packed one.
+IRREGULAR_HEAD = re.compile(rb"\r[^\n]|\Ax\^")
 # Bytes are counted in pieces that fit in a processor's cache.
 COUNTED_AT_ONCE = 2**18
 
@@ -30,19 +32,17 @@ class DelimitedTable(FrameTable):
     """Columns of numbers are parsed as the file is read, and read again as text if they serve as labels."""
 
     def __init__(self, frame: pl.DataFrame, source: Source, layout: Layout, file: str) -> None:
-        names, decimal = without_margins(frame, file), layout.decimal
-        if decimal not in GROUPERS and all(kind == pl.String for kind in frame.dtypes):
+        (frame, names), decimal = without_margins(frame, layout.names, file), layout.decimal
+        if decimal not in GROUPERS and set(frame.dtypes) == {pl.String}:
             decimal = decimal_mark(pl.concat(frame.get_columns()), decimal)
-        frame = pl.DataFrame({new: frame.get_column(old) for old, new in names.items()})
         warn_of_totals(frame, file)
-        super().__init__(nw.from_native(frame), file, decimal=decimal)
-        self._source, self._layout, self._names_in_file = source, layout, list(names)
+        super().__init__(nw.from_native(frame), file, decimal=decimal, names=names)
+        self._source, self._layout = source, layout
 
     def _spelled(self, column: int) -> pl.Series:
         if not self._is_number[column]:
             return super()._spelled(column)
-        place = self._layout.names.index(self._names_in_file[column])
-        return _scan(self._source, self._layout, ()).select(pl.nth(place)).collect().to_series().gather(self.rows)
+        return _scan(self._source, self._layout, ()).select(self._keys[column]).collect().to_series().gather(self.rows)
 
     def as_written(self, column: int) -> pl.Series:
         return self._as_text(column)
@@ -58,7 +58,12 @@ def whole(source: Source) -> bytes:
 
 def read_delimited(source: Source, file: str) -> DelimitedTable:
     with opened(source) as stream:
-        layout = read_layout(stream, file)
+        return read_rows(source, read_layout(stream, file), file)
+
+
+def read_rows(source: Source, layout: Layout, file: str) -> DelimitedTable:
+    """Read a file, or a stretch of one that ends where a row does."""
+    with opened(source) as stream:
         frame = _read_if_regular(source, stream, layout)
     if frame is None:
         source = _made_regular(whole(source), layout, file)
@@ -70,28 +75,31 @@ def read_delimited(source: Source, file: str) -> DelimitedTable:
 def _read_if_regular(source: Source, stream: IO[bytes], layout: Layout) -> pl.DataFrame | None:
     """Return nothing if Polars may have misread: it pads short lines, keeps blank ones, and trips on quotes."""
     gaps, size = len(layout.names) - 1, stream.seek(0, io.SEEK_END)
-    stream.seek(max(0, size - HEAD_BYTES))
-    tail = stream.read()
-    stream.seek(0)
-    if layout.encoding != "utf_8" or re.search(rb"\r[^\n]", stream.read(HEAD_BYTES)):
+    head, tail = (_part(stream, start) for start in (0, max(0, size - HEAD_BYTES)))
+    if layout.encoding != "utf_8" or IRREGULAR_HEAD.search(head) or tail[tail.rfind(b"\n") + 1 :].count(b'"') % 2:
         return None
-    closing_blanks = max(0, tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1)
     if _count(stream, layout, "\n") * gaps > 2 * size:  # padding so many short lines could fill the memory
         return None
     try:
         frame = _read(source, layout, typed=_may_be_typed(stream, layout))
-    except (pl.exceptions.PolarsError, OSError):  # it takes a header that starts with x^ for packed data
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return None
+    closing_blanks = max(0, tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1)
     frame = frame.head(max(0, frame.height - closing_blanks))
-    texts = [cells for cells in frame.get_columns() if cells.dtype == pl.String]
+    texts = [frame.to_series(at) for at, kind in enumerate(frame.dtypes) if kind == pl.String]
     text = pl.concat(texts) if texts else pl.Series(dtype=pl.String)
-    if text.str.contains(f"[{layout.quote}\r]").any():
+    if text.str.contains(f"[{layout.quote}\r\n]").any():
         return None
     if not is_blank(frame[:, -1]).any():
         return frame
     inside = text.str.count_matches(layout.separator, literal=True).sum()
     padded = _count(stream, layout, layout.separator) != inside + gaps * frame.height
     return None if padded or _has_blank_row(frame) else frame
+
+
+def _part(stream: IO[bytes], start: int) -> bytes:
+    stream.seek(start)
+    return stream.read(HEAD_BYTES)
 
 
 def _has_blank_row(frame: pl.DataFrame) -> bool:
@@ -102,7 +110,14 @@ def _has_blank_row(frame: pl.DataFrame) -> bool:
 def _made_regular(content: bytes, layout: Layout, file: str) -> bytes:
     """Return an empty line and then the rows that hold anything, as tab-separated UTF-8."""
     lines = io.TextIOWrapper(io.BytesIO(decoded(content, file)[0].encode()), "utf-8", newline="")
-    found = records(lines, layout.separator, layout.quote, strict=True, skipping=layout.lines_before_rows)
+    found = records(
+        lines,
+        layout.separator,
+        layout.quote,
+        strict=True,
+        skipping=layout.lines_before_rows,
+        elsewhere=layout.lines_elsewhere,
+    )
     regular = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     regular.write("\n")
     try:
@@ -128,6 +143,8 @@ def _read(source: Source, layout: Layout, *, typed: bool) -> pl.DataFrame:
 
 
 def _scan(source: Source, layout: Layout, numeric: Sequence[str]) -> pl.LazyFrame:
+    keys, typed = column_keys(len(layout.names)), set(numeric)
+    numbers = [key for key, name in zip(keys, layout.names, strict=True) if name in typed]
     return pl.scan_csv(
         source,
         glob=False,
@@ -135,8 +152,8 @@ def _scan(source: Source, layout: Layout, numeric: Sequence[str]) -> pl.LazyFram
         separator=layout.separator,
         quote_char=layout.quote,
         skip_lines=layout.lines_before_rows,
-        schema=dict.fromkeys(layout.names, pl.String) | dict.fromkeys(numeric, pl.Float64),
-        null_values=dict.fromkeys(numeric, "NA") or None,
+        schema=dict.fromkeys(keys, pl.String) | dict.fromkeys(numbers, pl.Float64),
+        null_values=dict.fromkeys(numbers, "NA") or None,
         decimal_comma=layout.decimal is Mark.COMMA and layout.separator != ",",
         raise_if_empty=False,
     )

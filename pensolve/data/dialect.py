@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -21,6 +21,8 @@ from pensolve.errors import DataError
 # The first part is this many bytes and then a few more lines, which show rows however wide the table is.
 HEAD_BYTES, HEAD_LINES, LONGEST_LINE = 2**15, 4, 2**24
 SAMPLE_ROWS = 200
+# Each column costs Polars kilobytes, however little it holds.
+MOST_COLUMNS = 2**20
 # A tie goes to the earlier: commas and spaces are the likeliest to be part of a cell.
 SEPARATORS = "\t;|, "
 # Excel's way to state the separator.
@@ -31,7 +33,8 @@ SEPARATOR_LINE = re.compile(r'"?sep=([ -~\t])"?[,;\t ]*[\r\n]', re.IGNORECASE)
 class Layout:
     """The rows start after `lines_before_rows` lines, and have one cell for each name.
 
-    `numeric` names the columns that start with nothing but numbers and missing values.
+    `numeric` names the columns that start with nothing but numbers and missing values. For a later stretch of a file,
+    `lines_elsewhere` come before it.
     """
 
     encoding: str
@@ -42,6 +45,7 @@ class Layout:
     lines_before_rows: int
     names: tuple[str, ...]
     numeric: tuple[str, ...]
+    lines_elsewhere: int = 0
 
 
 class Record(NamedTuple):
@@ -59,6 +63,9 @@ def read_layout(stream: IO[bytes], file: str) -> Layout:
         raise DataError("is empty", file=file)
     if "\0" in text[:SAMPLE_ROWS].partition("\n")[0]:
         raise DataError(NOT_TEXT, "Save it as CSV with the UTF-8 encoding.", file=file)
+    long_lines = (line for line in text.splitlines() if len(line) >= MOST_COLUMNS)
+    if any(line.count(separator) >= MOST_COLUMNS for line in long_lines for separator in SEPARATORS):
+        raise DataError(f"has over {MOST_COLUMNS:,} columns", "Save it as svmlight, or pass an array.", file=file)
     quote = "'" if '"' not in text and re.search(f"'[{SEPARATORS.strip(' ')}]'", text) else '"'
     stated = SEPARATOR_LINE.match(text)
     separator = stated[1] if stated else _find_separator(text, quote)
@@ -85,13 +92,15 @@ def decoded(content: bytes, file: str) -> tuple[str, str]:
         raise DataError(str(error), "Save it as CSV with the UTF-8 encoding.", file=file) from None
 
 
-def records(lines: IO[str], separator: str, quote: str, *, strict: bool, skipping: int = 0) -> Iterator[Record]:
+def records(
+    lines: Iterable[str], separator: str, quote: str, *, strict: bool, skipping: int = 0, elsewhere: int = 0
+) -> Iterator[Record]:
     """Split lines into cells. A `csv.Error` names the line on which the faulty row starts."""
-    rest, done = islice(lines, skipping, None), skipping
+    rest, done = islice(lines, skipping, None), elsewhere + skipping
     reader = csv.reader(rest, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
     try:
         for cells in reader:
-            yield Record(done + 1, done := skipping + reader.line_num, cells)
+            yield Record(done + 1, done := elsewhere + skipping + reader.line_num, cells)
     except csv.Error as error:
         raise csv.Error(f"line {done + 1} cannot be read: {error}") from None
 

@@ -16,10 +16,10 @@ from pensolve.data.table import Table
 from pensolve.data.workbook import read_workbook
 from pensolve.errors import DataError
 
-GZIP = b"\x1f\x8b"
+GZIP, PARQUET = b"\x1f\x8b", b"PAR1\x15"
 READERS: dict[bytes, Callable[[bytes, str], Table]] = {
     b"PK\x03\x04": read_workbook,
-    b"PAR1\x15": read_parquet,
+    PARQUET: read_parquet,
     b"ARROW1\0\0": read_arrow,
     b"\xff\xff\xff\xff": read_arrow_stream,
 }
@@ -45,6 +45,13 @@ def read_file(path: str) -> Table:
         return _read(_source(path), path)
     except OSError as error:
         raise DataError(f"cannot be read: {error.strerror}", file=path) from None
+
+
+def format_of(head: bytes) -> str:
+    """Return "Parquet", "text" for CSV and its kin, or "other"."""
+    if head.startswith(PARQUET):
+        return "Parquet"
+    return "other" if head.startswith((*READERS, *OTHER_FORMATS)) or is_svmlight(head) else "text"
 
 
 def _source(path: str) -> Source:

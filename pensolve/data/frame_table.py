@@ -1,6 +1,7 @@
 """A pandas, Polars or Arrow table, or a file's cells, as a table. Text is typed by the use made of it."""
 
 import copy
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
@@ -27,7 +28,10 @@ class Reading(NamedTuple):
 
 
 class FrameTable(Table):
-    """`decimal` is the mark of the numbers in its text. A file is `typed` if it says which of its columns are text."""
+    """`decimal` is the mark of the numbers in its text, and `names` replace the frame's own.
+
+    A file is `typed` if it says which of its columns are text.
+    """
 
     def __init__(
         self,
@@ -37,9 +41,10 @@ class FrameTable(Table):
         decimal: Mark = Mark.ASSUMED_POINT,
         *,
         typed: bool = False,
+        names: Sequence[str] | None = None,
     ) -> None:
-        self.frame, self.file, self.decimal, self._typed = frame, file, decimal, typed or file is None
-        self.names = [str(name) for name in frame.columns]
+        self.frame, self.file, self.decimal, self.typed = frame, file, decimal, typed or file is None
+        self.names = [str(name) for name in frame.columns] if names is None else names
         self.rows = np.arange(len(frame)) if rows is None else rows
         self._keys, self._types = frame.columns, frame.schema.dtypes()
         self._is_number = np.array([kind.is_numeric() or kind == nw.Boolean for kind in self._types], np.bool_)
@@ -67,16 +72,16 @@ class FrameTable(Table):
 
     def labels(self, column: int) -> Labels:
         kind = self._types[column]
-        if kind.is_float() and self._typed:
+        if kind.is_float() and self.typed:
             return number_labels(self.vector(column))
         cells = self._text(column)
         written = cells.drop_nulls().unique()
         shown = written.str.normalize("NFC")
-        numerals = shown if self._typed else plain_numerals(shown, self.decimal)
+        numerals = shown if self.typed else plain_numerals(shown, self.decimal)
         numeric = not numerals.cast(pl.Float64, strict=False).null_count()
-        if numeric and (not self._typed or kind.is_numeric()):  # 2 and 2.0 are one code, but 007 keeps its zeros
+        if numeric and (not self.typed or kind.is_numeric()):  # 2 and 2.0 are one code, but 007 keeps its zeros
             shown = numerals.str.replace(r"\.0*$", "")
-        declared, present = self._declared_levels(column), set(shown)
+        declared, present = self.declared_levels(column), set(shown)
         levels = [level for level in dict.fromkeys(declared) if level in present]
         levels += sorted(present.difference(levels), key=lambda level: (float(level) if numeric else 0, level))
         places = np.append(_codes(shown, pl.Series(levels, dtype=pl.String)), -1)
@@ -94,7 +99,7 @@ class FrameTable(Table):
         return found
 
     def is_typed_text(self, column: int) -> bool:
-        return self._typed and self._types[column] == nw.String
+        return self.typed and self._types[column] == nw.String
 
     def as_written(self, column: int) -> pl.Series:
         return self._series(column).to_polars()
@@ -156,7 +161,7 @@ class FrameTable(Table):
         values = zip(series.to_list(), series.is_null().to_list(), strict=True)
         return pl.Series([None if absent else cell_label(value) for value, absent in values], dtype=pl.String)
 
-    def _declared_levels(self, column: int) -> list[str]:
+    def declared_levels(self, column: int) -> list[str]:
         """Return the order that the table gives its categories. Only pandas keeps one for unordered categories."""
         kind, series = self._types[column], self._series(column)
         levels = kind.categories if isinstance(kind, nw.Enum) else ()

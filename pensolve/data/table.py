@@ -27,11 +27,12 @@ class Labels:
 
 
 class Table(ABC):
-    """Named columns. `rows` holds each row's place in the user's data, for messages."""
+    """Named columns. For messages, `rows` holds each row's place among those read, which follow `rows_before`."""
 
     names: Sequence[str]
     rows: Indices
     file: str | None = None
+    rows_before = 0
 
     @abstractmethod
     def take(self, kept: Mask) -> Self: ...
@@ -46,6 +47,10 @@ class Table(ABC):
     @abstractmethod
     def text_columns(self, columns: Indices) -> list[int]:
         """Return the columns that hold categories. Raise if one holds neither those nor numbers."""
+
+    def declared_levels(self, column: int) -> list[str]:
+        """Return the order that the table itself gives a column's categories, if any."""
+        return []
 
     def is_typed_text(self, column: int) -> bool:
         """Whether the table itself says that a column is text, as a file cannot."""
@@ -71,5 +76,5 @@ class Table(ABC):
     def fault(
         self, message: str, advice: str, column: int, row: SupportsIndex | None = None, value: object = None
     ) -> DataError:
-        place = None if row is None else int(self.rows[index(row)]) + 1
+        place = None if row is None else self.rows_before + int(self.rows[index(row)]) + 1
         return DataError(message, advice, file=self.file, row=place, column=self.names[column], value=value)

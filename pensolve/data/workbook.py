@@ -11,7 +11,7 @@ import polars as pl
 
 from pensolve.data.dialect import SAMPLE_ROWS
 from pensolve.data.frame_table import FrameTable, cell_label
-from pensolve.data.grid import data_rows, warn_of_totals, without_margins
+from pensolve.data.grid import SHEET_ROWS, column_keys, data_rows, warn_of_totals, without_margins
 from pensolve.data.header import NUMERAL, column_names, find_header, warn_of_title
 from pensolve.data.limits import check_unpacked
 from pensolve.data.numerals import Mark, decimal_mark
@@ -20,7 +20,6 @@ from pensolve.text import listed
 
 # The rows that hold anything, by their numbers in the sheet.
 Cells = dict[int, list[Any]]
-LAST_ROW = 2**20
 # Empty cells take no room in the file. A sheet may span this many, or one for each byte that it unpacks to.
 ALWAYS_SPANNED = 2**23
 SAVE_AS_CSV = "Save the data as CSV."
@@ -87,10 +86,10 @@ class Workbook:
 
     def _read(self, sheet: Any, most_rows: int | None = None) -> Cells:
         cells: Cells = {}
-        stored = width = 0
+        width = 0
         for number, row in enumerate(islice(sheet.iter_rows(), most_rows), 1):
-            stored, width = stored + bool(row), max(width, len(row))
-            if number > LAST_ROW or stored * width > self._most_cells:
+            width = max(width, len(row))
+            if number > SHEET_ROWS or (row and number * width > self._most_cells):
                 message = f"the sheet {sheet.title!r} spans too many empty cells: {width:,} columns by row {number:,}"
                 raise DataError(message, f"Delete what lies outside the table. {SAVE_AS_CSV}", file=self._file)
             if any(cell.value is not None or cell.data_type == "str" for cell in row):
@@ -126,10 +125,10 @@ def _table(cells: Cells, file: str) -> FrameTable:
 
     blank = [""] * width
     body = data_rows(((n, rows.get(n, blank)) for n in range(header + 1, max(rows) + 1)), width, "sheet row", file)
-    frame = pl.DataFrame(list(body), schema=dict.fromkeys(names, pl.String), orient="row")
-    frame = pl.DataFrame({new: frame[old].replace("", None) for old, new in without_margins(frame, file).items()})
+    frame = pl.DataFrame(list(body), schema=dict.fromkeys(column_keys(width), pl.String), orient="row")
+    frame, kept = without_margins(frame.select(pl.all().replace("", None)), names, file)
     warn_of_totals(frame, file)
-    return FrameTable(nw.from_native(frame), file, decimal=decimal)
+    return FrameTable(nw.from_native(frame), file, decimal=decimal, names=kept)
 
 
 def _spelled(value: object, decimal: Mark) -> str:

@@ -35,11 +35,14 @@ def read_source(spec: str | os.PathLike[str]) -> tuple[str, str | None]:
     if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
         return spec, None
     try:
-        return read_text(spec), os.fspath(spec)
+        text = read_text(spec)
     except OSError as error:
         raise SpecError(f"cannot read the spec {os.fspath(spec)}: {error.strerror}") from None
     except UnicodeError:
         raise SpecError(f"{os.fspath(spec)} {NOT_TEXT}", advice="Save it with the UTF-8 encoding.") from None
+    if not text.strip():
+        raise SpecError(f"the spec {os.fspath(spec)} is empty", advice="For least squares, write 'loss: squared'.")
+    return text, os.fspath(spec)
 
 
 @lru_cache(maxsize=64)

@@ -5,6 +5,8 @@ from builders import close, features_of, homes, ridge, row_weights, same_fit, sd
 
 import pensolve
 from pensolve import DataError
+from pensolve.data.dataset import load_dataset
+from pensolve.data.roles import Inputs
 
 RIDGE = "penalty: ridge(0.2)"
 
@@ -87,3 +89,15 @@ def test_missing_mean_never_fills_the_response():
     table.loc[4, "y"] = None
     with pytest.raises(DataError, match="row 5, column 'y'"):
         pensolve.fit(f"{RIDGE}; missing: mean", table)
+
+
+def test_many_levels_are_stored_sparse_each_in_its_column_s_place():
+    rng, n = np.random.default_rng(0), 900
+    table = pd.DataFrame(
+        {"g": [f"g{at % 150:03}" for at in range(n)], "a": rng.normal(size=n), "b": rng.normal(size=n)}
+    )
+    table = table.assign(h=rng.choice(["u", "v"], n), c=rng.normal(size=n), y=rng.normal(size=n))
+    dataset = load_dataset(pensolve.parse(""), Inputs(table))
+    dummies = pd.get_dummies(table, prefix_sep="=")[list(dataset.encoding.feature_names)]
+    assert dataset.matrix.nnz == 5 * n
+    assert np.array_equal(dataset.matrix.toarray(), dummies.to_numpy(float))

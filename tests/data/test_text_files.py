@@ -152,6 +152,8 @@ def test_standard_input_is_read_like_a_file(file, monkeypatch, form):
         ("x;y\n1,2340;1\n5,678;2\n", [1.234, 5.678]),
         ("body mass\n1\n2\n", [1, 2]),
         ("x^2,y\n1,2\n3,4\n", [1, 3]),
+        ("x^\n1\n3\n", [1, 3]),
+        ("^a$,*\n1,2\n3,4\n", [1, 3]),
         ("400,402,404\n0.5,0.25,0.75\n", [0.5]),
         ('"two\nlines",y\n7,1\n', [7]),
         ('x,size\n1,5" pipe\n2,6" pipe\n3,none\n', [1, 2, 3]),
@@ -229,6 +231,8 @@ def test_a_header_longer_than_the_first_part_is_read(file):
         ("a,b,y\n1,2,3\n4,5,6\n7,8,9\nSource: a survey\n", "line 5 has 1 cell.*Source"),
         ('a,b,y\n1,"x,y",\n2,3\n4,5,6\n', "line 3 has 2 cells"),
         ('y,note\n1,"open\n2,b\n3,c\n', "line 2 cannot be read"),
+        ('y,note\n1,a\n2,"b\n3,c\n""', "line 3 cannot be read"),
+        ('a,y\n1,2\n3,4\n"', "line 4 cannot be read"),
         ("59,2,32.1\n48,1,21.6\n", "no header"),
         ("a,y\nkg,cm\n1,2\n3,4\n", "row 1, column 'a': 'kg' is not a number"),
         ("g,y\na,1\na,2\n#N/A,3\nb,4\nb,5\nb,6\n", "row 3, column 'g': '#N/A' is a spreadsheet's error"),
@@ -245,9 +249,14 @@ def test_a_doubtful_file_is_refused_with_the_cause(file, content, says):
         pensolve.fit(RIDGE, file(content))
 
 
-def test_a_gzip_bomb_is_refused(file):
-    with pytest.raises(DataError, match="unpack to over 32 MB"):
-        pensolve.fit(RIDGE, file(gzip.compress(b"1,2\n" * 2**20) * 40))
+@pytest.mark.parametrize(
+    ("piece", "copies", "says"),
+    [(b"1,2\n", 40, "unpack to over 32 MB"), (b",", 2, "over 1,048,576 columns"), (b"\n", 2, "hold nothing")],
+)
+def test_a_gzip_bomb_is_refused(file, piece, copies, says):
+    start, filling, end = map(gzip.compress, (b"a,y\n1,2\n", piece * 2**20, b"3,4\n"))
+    with pytest.raises(DataError, match=says):
+        pensolve.fit(RIDGE, file(start + filling * copies + end))
 
 
 def test_blank_lines_under_a_wide_header_are_not_padded(file):
@@ -295,6 +304,11 @@ def test_a_spec_file_reads_the_same_however_it_was_saved(file, encoding, line_en
     model = pensolve.fit(file(spec.replace("\n", line_end).encode(encoding), "model.pen"), TABLE)
     assert model.feature_names == ["größe", "income"]
     same_fit(model, pensolve.fit(spec, TABLE), 0)
+
+
+def test_an_empty_spec_file_is_not_taken_for_least_squares(file):
+    with pytest.raises(pensolve.SpecError, match="is empty"):
+        pensolve.fit(file("", "model.pen"), TABLE)
 
 
 def test_short_text_that_is_valid_utf_8_is_read_as_that(file):
