@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pensolve.results.coef_path import CoefPath
     from pensolve.results.model import Model
     from pensolve.results.storage import load
+    from pensolve.streaming.opening import scan
 
 __all__ = [
     "BackendError",
@@ -31,6 +32,7 @@ __all__ = [
     "load",
     "parse",
     "path",
+    "scan",
     "stability",
     "to_cvxpy",
     "to_osqp",
@@ -44,6 +46,7 @@ _HOMES = {
     "Stability": "resampling.result",
     "load": "results.storage",
     "parse": "language.statements",
+    "scan": "streaming.opening",
 }
 
 

@@ -18,6 +18,7 @@ from pensolve.resampling.result import Stability
 from pensolve.resampling.study import study_stability
 from pensolve.results.coef_path import CoefPath
 from pensolve.results.model import Model
+from pensolve.streaming.opening import in_memory
 from pensolve.tuning.choice import fit_model
 from pensolve_backends.problem import Problem
 from pensolve_backends.threads import threads
@@ -63,7 +64,9 @@ def path(
     """Fit at every value of the one hyperparameter that varies. Nothing is tuned."""
     with threads(n_jobs):
         inputs = Inputs(data, y, weights, offset, folds)
-        return Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs).path()
+        return Job.bind(
+            *read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress, tunes=False
+        ).path()
 
 
 def stability(
@@ -87,7 +90,7 @@ def stability(
     `noise` is the response's standard deviation for the variance bound; by default, the residuals' root mean square.
     """
     with threads(n_jobs):
-        inputs = Inputs(data, y, weights, offset, folds)
+        inputs = in_memory(Inputs(data, y, weights, offset, folds), "stability resamples the rows")
         job = Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress)
         return study_stability(job, resamples, noise)
 
@@ -108,7 +111,8 @@ def compare(
 ) -> Comparison:
     """Solve the problem, or its whole path, on every backend, and tabulate times and objectives."""
     with threads(n_jobs):
-        job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset, folds), backend)
+        inputs = Inputs(data, y, weights, offset, folds)
+        job = Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress, tunes=False)
         sample = job.all_rows()
         return compare_backends(job.fitter, sample, job.path_values(sample))
 
@@ -129,7 +133,7 @@ def explain(
     if data is None:
         return explain_without_data(parsed, names, requested_backend(parsed, backend))
     with threads(None):
-        job = Job.bind(parsed, names, Inputs(data, y, weights, offset), backend)
+        job = Job.bind(parsed, names, Inputs(data, y, weights, offset), backend, tunes=False)
         return explain_fit(job.fitter, job.all_rows(), job.source.description)
 
 
@@ -148,8 +152,10 @@ def to_cvxpy(
 
     Once it is solved, its `coefficients()` and `user_objective()` are in the data's units.
     """
-    job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), backend)
-    return export_cvxpy(_single_problem(job, "cvxpy"))
+    (parsed, names), inputs = read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset)
+    if not parsed.family.is_squared:
+        inputs = in_memory(inputs, f"a CVXPY problem with {parsed.family.name} loss holds all the rows")
+    return export_cvxpy(_single_problem(Job.bind(parsed, names, inputs, backend, tunes=False), "cvxpy"))
 
 
 def to_osqp(
@@ -164,7 +170,7 @@ def to_osqp(
     **hyperparameters: Any,
 ) -> OsqpProblem:
     """Return `(P, q, A, l, u)`, rescaled for solvers. Its `coefficients(x)` leads back to the data's units."""
-    job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), backend)
+    job = Job.bind(*read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset), backend, tunes=False)
     return export_osqp(_single_problem(job, "osqp"))
 
 

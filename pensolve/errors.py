@@ -3,7 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from sys import _getframe
@@ -17,6 +17,7 @@ MOST_CHOICES = 16
 SIMILAR = 0.7
 
 _RECORD: ContextVar[list[str]] = ContextVar("warnings")
+_HELD: ContextVar[list[str]] = ContextVar("held")
 
 
 class PensolveError(Exception):
@@ -68,6 +69,9 @@ class PensolveWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a warning that points at the caller of pensolve."""
+    if (held := _HELD.get(None)) is not None:
+        held.append(message)
+        return
     frame, level, package = _getframe(), 1, str(Path(__file__).parent)
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
@@ -75,14 +79,23 @@ def warn(message: str) -> None:
     warnings.warn(message, PensolveWarning, stacklevel=level)
 
 
-@contextmanager
-def recorded_warnings() -> Iterator[list[str]]:
+def recorded_warnings() -> AbstractContextManager[list[str]]:
     """Yield a list that gets this thread's warnings as they are issued, whatever the filters do with them."""
-    token = _RECORD.set([])
+    return _collecting(_RECORD)
+
+
+def held_warnings() -> AbstractContextManager[list[str]]:
+    """Yield a list that gets this thread's warnings in place of their being issued."""
+    return _collecting(_HELD)
+
+
+@contextmanager
+def _collecting(variable: ContextVar[list[str]]) -> Iterator[list[str]]:
+    token = variable.set([])
     try:
-        yield _RECORD.get()
+        yield variable.get()
     finally:
-        _RECORD.reset(token)
+        variable.reset(token)
 
 
 def place(span: Span) -> str:

@@ -25,6 +25,7 @@ from pensolve.language.spec import Spec
 from pensolve.language.statements import SpecLike, parse
 from pensolve.results.coef_path import CoefPath
 from pensolve.source import Loaded, Source
+from pensolve.streaming.opening import CannotStream, opened
 from pensolve.tuning.grid import Axis
 
 
@@ -56,12 +57,32 @@ class Job:
         backend: str | None,
         n_jobs: int | None = None,
         progress: bool | None = None,
+        *,
+        tunes: bool = True,
     ) -> "Job":
-        request, dataset = requested_backend(spec, backend), load_dataset(spec, inputs)
-        candidates = dataset.encoding.candidates.members if dataset.encoding.candidates else {}
-        groups = {name: group for name, group in spec.groups.items() if name not in candidates}
-        binding = Binding(spec, names, Selector(dataset.encoding.lookup, groups), dataset.encoding)
-        return Job(Loaded(dataset), Fitter(binding, request), n_jobs, progress)
+        """Unless the caller `tunes`, it will hold no rows out."""
+        request = requested_backend(spec, backend)
+
+        def on(source: Source) -> Job:
+            encoding = source.description.encoding
+            candidates = encoding.candidates.members if encoding.candidates else {}
+            groups = {name: group for name, group in spec.groups.items() if name not in candidates}
+            binding = Binding(spec, names, Selector(encoding.lookup, groups), encoding)
+            return Job(source, Fitter(binding, request), n_jobs, progress)
+
+        if not isinstance(data := opened(inputs, progress), Inputs):
+            from pensolve.streaming.obstacles import require_native
+            from pensolve.streaming.source import Streamed
+
+            tunes = tunes and bool(names.varying or any(use.word.sums_to_one for use in spec.uses))
+            try:
+                job = on(Streamed.of(spec, inputs, data, tunes=tunes))
+                require_native(job.fitter)
+                return job
+            except CannotStream as obstacle:
+                reason = str(obstacle)
+            data = data.loaded(inputs, reason)
+        return on(Loaded(load_dataset(spec, data)))
 
     @property
     def dataset(self) -> Dataset:

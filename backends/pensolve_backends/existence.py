@@ -9,7 +9,9 @@ import scipy.sparse as sp
 from pensolve_backends.arrays import Floats, Mask
 from pensolve_backends.coordinate import Description
 from pensolve_backends.losses.general import GeneralLoss
+from pensolve_backends.losses.streamed import StreamedLoss
 from pensolve_backends.problem import Problem
+from pensolve_backends.streamed_existence import escape_from_sums
 
 # Past every corner that a term could have.
 FAR = 1e30
@@ -43,6 +45,8 @@ def _escape(problem: Problem, point: int, solution: Floats | None) -> Floats | N
     free = np.flatnonzero(open_ways[:, : problem.size].any(axis=0) & (loss.diagonal > 0))
     if not np.any(free < np.prod(loss.shape)):
         return None
+    if isinstance(loss, StreamedLoss):
+        return None if solution is None else escape_from_sums(problem, solution, open_ways)
     with np.errstate(all="ignore"):
         pairs, pulls = loss.likelihood.margins(loss.predictor((loss.start if solution is None else solution)[None])[0])
     may_widen = np.isfinite(pulls) if solution is None else pulls < SPENT * loss.units.objective

@@ -5,8 +5,9 @@ Callers cut work into blocks by the data's shape alone, so results never do.
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -80,6 +81,26 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> It
             yield from pool.map(function, items)
         finally:
             abandoned.set()
+
+
+def in_parallel_lazily(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield the function's result for each item, in order. Items are drawn only just ahead of the threads."""
+    if (workers := _workers.get()) <= 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def thread_count() -> int:
+    """Return how many threads parallel work may use here."""
+    return _workers.get()
 
 
 def checkpoint() -> None:

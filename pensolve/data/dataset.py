@@ -49,8 +49,7 @@ class Dataset:
 
     @property
     def description(self) -> Description:
-        parts = {part: role.name for part, role in self.roles.parts.items()}
-        return Description(self.encoding, self.outcome, parts, len(self.weights), self.rows_given)
+        return Description(self.encoding, self.outcome, self.roles.names, len(self.weights), self.rows_given)
 
     def mixture(self, rows: Indices, coef: Floats) -> Floats:
         """Return the log of some rows' mixed densities or probabilities, points × rows × classes."""

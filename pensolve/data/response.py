@@ -22,7 +22,7 @@ class Response:
     positive: int = 1
     event: Mask | None = None
 
-    def take(self, rows: Indices) -> "Response":
+    def take(self, rows: Indices | slice) -> "Response":
         codes = None if self.codes is None else self.codes[rows]
         event = None if self.event is None else self.event[rows]
         return replace(self, values=self.values[rows], codes=codes, event=event)

@@ -37,6 +37,11 @@ class Inputs:
     time: Any = None
     event: Any = None
 
+    @property
+    def passed(self) -> dict[str, Any]:
+        """The parts that are passed as values."""
+        return {part: it for part, it in vars(self).items() if part != "data" and not isinstance(it, str | int | None)}
+
 
 @dataclass(frozen=True)
 class Role:
@@ -75,6 +80,10 @@ class Roles:
     features: Indices
     parts: dict[str, Role]
     offset: OffsetRule | None
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {part: role.name for part, role in self.parts.items()}
 
     def take(self, kept: Mask) -> "Roles":
         if kept.all():

@@ -70,7 +70,8 @@ def survey(rows: Rows) -> Survey:
     limit = FAR_DENSE if isinstance(matrix, np.ndarray) else FAR_SPARSE
     far = np.flatnonzero(centre**2 > limit**2 * (square - centre**2))
     if far.size:
-        matrix, origin[far] = _shifted(matrix, far, anchor)
+        origin[far] = matrix[anchor, far] if isinstance(matrix, np.ndarray) else matrix[:, far][[anchor]].toarray()[0]
+        matrix = shifted(matrix, far, origin[far])
         centre, square, product = _sums(matrix, share, share * response)
     marginals = Marginals(
         np.append(origin + centre, rows.response[anchor] + response_centre),
@@ -80,16 +81,15 @@ def survey(rows: Rows) -> Survey:
     return Survey(matrix, centre, response, marginals)
 
 
-def _shifted(matrix: Matrix, columns: Indices, anchor: int) -> tuple[Matrix, Floats]:
-    """Subtract the anchor row from some columns; return the new matrix and what was subtracted."""
+def shifted(matrix: Matrix, columns: Indices, origin: Floats) -> Matrix:
+    """Subtract a number from each of some columns."""
     if isinstance(matrix, np.ndarray):
-        origin = np.zeros(matrix.shape[1])
-        origin[columns] = matrix[anchor, columns]
-        return matrix - origin, origin[columns]
-    origin = matrix[:, columns][[anchor]].toarray()[0]
+        row = np.zeros(matrix.shape[1])
+        row[columns] = origin
+        return matrix - row
     height = matrix.shape[0]
     cells = np.tile(np.arange(height), len(columns)), np.repeat(columns, height)
-    return matrix - sp.csc_array((np.repeat(origin, height), cells), shape=matrix.shape), origin
+    return matrix - sp.csc_array((np.repeat(origin, height), cells), shape=matrix.shape)
 
 
 def _sums(matrix: Matrix, share: Floats, weighted_response: Floats) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats
 from pensolve_backends.external.lifting import Lifted, lift
+from pensolve_backends.losses.streamed import StreamedLoss
 from pensolve_backends.problem import Problem, Solution
 from pensolve_backends.terms import Ball, Term
 from pensolve_backends.threads import checkpoint
@@ -135,6 +136,8 @@ class Cvxpy:
     name = "cvxpy"
 
     def declines(self, problem: Problem) -> str | None:
+        if isinstance(problem.loss, StreamedLoss):
+            return "it needs this loss's rows in memory"
         if self.solver is None:
             return None
         import cvxpy as cp

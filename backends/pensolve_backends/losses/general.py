@@ -9,11 +9,12 @@ import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices, Matrix
 from pensolve_backends.data.design import Design, Root
-from pensolve_backends.data.rows import Rows, Survey
+from pensolve_backends.data.rows import Marginals, Rows, Survey
 from pensolve_backends.losses.likelihood import Likelihood
 from pensolve_backends.losses.predictor import Predictor
 from pensolve_backends.losses.rowwise import RowWise
 from pensolve_backends.losses.summed import Summed
+from pensolve_backends.problem import Curved
 from pensolve_backends.terms import Coupled, each_output
 from pensolve_backends.units import Units, power_of_two
 
@@ -38,25 +39,39 @@ class GeneralLoss:
         if isinstance(likelihood, RowWise):
             self.largest_factored = 0 if sp.issparse(rows.matrix) else len(offset)
 
-        means, variances = surveyed.marginals.means[:-1], surveyed.marginals.variances[:-1]
-        matrix, centre, self._origin = self._centring(surveyed) if centred else (rows.matrix, None, 0 * means)
-        squares = variances + (means - self._origin) ** 2
-        scale = self._scale(squares)
-        self.diagonal = self._per_coefficient(squares * scale**2)
+        marginals = surveyed.marginals
+        uncentred = rows.matrix, None, 0 * marginals.means[:-1]
+        matrix, centre, self._origin = self._centring(surveyed) if centred else uncentred
+        scale = self._measure_columns(marginals)
 
         self._constants, self.start, null = self._null_model(rows.matrix, offset, scale)
         (self.user_null_loss,), (slopes,) = likelihood.evaluate(null[None])
-        step, curvature = power_of_two(np.array(self._natural_sizes(null, slopes))).tolist()
-        self.units = Units(self._per_coefficient(scale) * step, step, curvature * step**2, likelihood.perfect)
-        self.null_loss = min(self._yardstick() / self.units.objective, 1.0)
+        self._choose_units(scale, self._natural_sizes(null, slopes), likelihood.perfect)
 
+        step = self.units.predictor
         base = np.broadcast_to(offset + (self._constants[:, None] if intercept else 0), null.shape)
         design = Design(matrix, centre, scale * step, np.ones(len(offset)))
         self._summed = Summed(likelihood, Predictor(design, base, step if intercept else 0), self.units)
-        deviations = self._per_coefficient(np.sqrt(variances) * scale)
         slopes -= slopes.sum(axis=1, keepdims=True) * rows.weights / rows.weights.sum()
-        gradient = np.abs(self.predictor.adjoint(slopes[None])[0]) / self.units.objective
-        self.null_gradient = deviations * np.max(gradient / np.where(deviations, deviations, np.inf))
+        self._measure_gradient(marginals, scale, self.predictor.adjoint(slopes[None])[0])
+
+    def _measure_columns(self, marginals: Marginals) -> Floats:
+        """Set the diagonal, and return the scales that give the columns a size of about 1."""
+        squares = marginals.variances[:-1] + (marginals.means[:-1] - self._origin) ** 2
+        scale = self._scale(squares)
+        self.diagonal = self._per_coefficient(squares * scale**2)
+        return scale
+
+    def _choose_units(self, scale: Floats, natural_sizes: tuple[float, float], perfect: float) -> None:
+        step, curvature = power_of_two(np.array(natural_sizes)).tolist()
+        self.units = Units(self._per_coefficient(scale) * step, step, curvature * step**2, perfect)
+        self.null_loss = min(self._yardstick() / self.units.objective, 1.0)
+
+    def _measure_gradient(self, marginals: Marginals, scale: Floats, gradient: Floats) -> None:
+        """`gradient` is the null model's, of the user's objective."""
+        deviations = self._per_coefficient(np.sqrt(marginals.variances[:-1]) * scale)
+        sizes = np.abs(gradient) / self.units.objective
+        self.null_gradient = deviations * np.max(sizes / np.where(deviations, deviations, np.inf))
 
     def _centring(self, surveyed: Survey) -> tuple[Matrix, Floats | None, Floats]:
         """Return the design's matrix and centre, and the user's row that they take to 0."""
@@ -94,7 +109,7 @@ class GeneralLoss:
     def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
         return self._summed.root(coef, columns, damping)
 
-    def select(self, columns: Indices) -> tuple[Summed, Indices]:
+    def select(self, columns: Indices) -> tuple[Curved, Indices]:
         """Return a cheaper loss that takes only the coefficients listed with it, which include these. Others are 0."""
         count, outputs = self.shape
         features = np.unique(np.append(columns // outputs, count) if self.has_intercept else columns // outputs)
@@ -119,7 +134,7 @@ class GeneralLoss:
             return np.zeros((len(coef), outputs))
         user = (coef * self.units.coef).reshape(len(coef), features + 1, outputs)
         total: Floats = self._constants + user[:, -1] - self._origin @ user[:, :-1]
-        if self._summed.gauge:
+        if outputs > 1:
             total -= total.mean(axis=1, keepdims=True)
         return total / self.units.predictor
 

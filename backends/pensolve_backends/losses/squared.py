@@ -1,7 +1,7 @@
 """Squared loss, (1/2Σw) Σ wᵢ(yᵢ − β₀ − xᵢᵀβ)², from moments, from rows, or from both."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.data.design import Design, Root
 from pensolve_backends.data.moments import Moments
+from pensolve_backends.data.passes import Centring, Passes
 from pensolve_backends.data.rows import Rows, Survey, survey
 from pensolve_backends.threads import blocks
 from pensolve_backends.units import Units, power_of_two
@@ -34,6 +35,7 @@ def suits_moments(rows: Rows) -> bool:
 class SquaredLoss:
     """Implements `Smooth`. With moments, rows are optional, and are read only where moments lack the precision.
 
+    Rows that are not in memory are then read through `passes`.
     `null_loss` overrides half the response's variance, for rows from which the response has been subtracted.
     """
 
@@ -41,9 +43,15 @@ class SquaredLoss:
     has_kink = False
 
     def __init__(
-        self, moments: Moments | None, rows: Rows | None, *, intercept: bool, null_loss: float | None = None
+        self,
+        moments: Moments | None,
+        rows: Rows | None,
+        *,
+        intercept: bool,
+        null_loss: float | None = None,
+        passes: Passes | None = None,
     ) -> None:
-        self.moments, self.rows, self.has_intercept = moments, rows, intercept
+        self.moments, self.rows, self.has_intercept, self._passes = moments, rows, intercept, passes
         self.marginals = marginals = moments.marginals if moments else self._survey.marginals
         self.shape = (len(marginals.covariances), 1)
         self.start, self.holds_hessian = np.zeros(self.shape[0]), moments is not None
@@ -78,7 +86,7 @@ class SquaredLoss:
             values += bias**2 / 2
             gradients += np.outer(bias, self._means[:-1])
         unsafe: Mask = np.abs(coef) @ self._deviations > LARGEST_SAFE_SPREAD * np.sqrt(self.null_loss)
-        if self.rows is None:
+        if self.rows is None and self._passes is None:
             values[unsafe] = gradients[unsafe] = np.nan
         elif (unsafe := unsafe | (values < SMALLEST_SAFE_LOSS * self.null_loss)).any():
             values[unsafe], gradients[unsafe] = self._evaluate_rows(coef[unsafe])
@@ -98,7 +106,8 @@ class SquaredLoss:
         rows = self.rows and replace(self.rows, matrix=self.rows.matrix[:, features])
         if moments is None and rows and suits_moments(rows):
             moments = Moments.of(rows)
-        return SquaredLoss(moments, rows, intercept=self.has_intercept, null_loss=self.null_loss * self.units.objective)
+        null_loss, passes = self.null_loss * self.units.objective, self._passes and self._passes.select(features)
+        return SquaredLoss(moments, rows, intercept=self.has_intercept, null_loss=null_loss, passes=passes)
 
     def with_intercepts(self, coef: Floats, intercept: Floats) -> Floats:
         return coef
@@ -190,9 +199,28 @@ class SquaredLoss:
         return gram if self.has_intercept else gram + np.outer(self._means[:-1], self._means[:-1])
 
     def _evaluate_rows(self, coef: Floats) -> tuple[Floats, Floats]:
-        values, gradients = [], []
-        for part in blocks(len(coef), RESIDUAL_CELLS // len(self.target)):
-            residuals = self.residuals(coef[part])
-            values.append(np.einsum("ij,ij->i", residuals, residuals) / 2)
-            gradients.append(self.design.transpose_times(-residuals))
-        return np.concatenate(values), gradients[0] if len(gradients) == 1 else np.concatenate(gradients)
+        if self._passes is None:
+            return _squares(self.design, self.target, coef)
+        assert self.moments is not None
+        level = np.array([self.moments.origin[-1], self.moments.excess[-1]]) * self.has_intercept
+        centring = Centring.of(self.moments, centred=self.has_intercept)
+        found = self._passes.total(partial(_block_squares, centring, level, self._scale, self.moments.weight, coef))
+        return found[:, -1], found[:, :-1]
+
+
+def _squares(design: Design, target: Floats, coef: Floats) -> tuple[Floats, Floats]:
+    values, gradients = [], []
+    for part in blocks(len(coef), RESIDUAL_CELLS // len(target)):
+        residuals = target - design.times(coef[part])
+        values.append(np.einsum("ij,ij->i", residuals, residuals) / 2)
+        gradients.append(design.transpose_times(-residuals))
+    return np.concatenate(values), gradients[0] if len(gradients) == 1 else np.concatenate(gradients)
+
+
+def _block_squares(
+    centring: Centring, level: Floats, scale: Floats, weight: float, coef: Floats, rows: Rows, offset: Floats
+) -> Floats:
+    """Return a block's share of the gradients and, last, of the values. `level` is the mean response, in two parts."""
+    design = centring.design(rows.matrix, scale[:-1], np.sqrt(rows.weights / weight))
+    values, gradients = _squares(design, (rows.response - level[0] - level[1]) * design.root_weights * scale[-1], coef)
+    return np.column_stack([gradients, values])

@@ -14,7 +14,9 @@ from pensolve_backends.terms import Separable, Table
 def row_space_path(problem: Problem, solve: Callable[[Problem], Floats]) -> Floats | None:
     """Solve an equal problem with at most one penalized feature per row; or return None if there is none to gain."""
     loss = problem.loss
-    if not isinstance(loss, GeneralLoss) or (ridge := as_ridge(problem.terms, problem.size)) is None:
+    if not isinstance(loss, GeneralLoss) or loss.holds_hessian:
+        return None
+    if (ridge := as_ridge(problem.terms, problem.size)) is None:
         return None
     (features, outputs), design, (strength, weight, target) = loss.shape, loss.predictor.design, ridge
     weight, rows = weight[: features * outputs : outputs], len(design.root_weights)
