@@ -36,7 +36,10 @@ def read_source(spec: str | os.PathLike[str]) -> tuple[str, str | None]:
         )
     if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
         return spec, None
-    return read_file(os.fspath(spec)).text, os.fspath(spec)
+    text = read_file(os.fspath(spec)).text
+    if not text.strip():
+        raise SpecError(f"the spec {os.fspath(spec)} is empty", advice="For least squares, write 'loss: squared'.")
+    return text, os.fspath(spec)
 
 
 def parse_text(text: str, file: str | None) -> Spec:

@@ -13,6 +13,7 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats
 from pensolve_backends.external.lifting import Lifted, lift
+from pensolve_backends.losses.streamed import StreamedLoss
 from pensolve_backends.problem import NOT_CONVEX, Problem, Solution
 from pensolve_backends.sorted_norm import LONGEST_FOR_CVXPY
 from pensolve_backends.terms import Ball, Convex, GroupNorms, Term
@@ -186,6 +187,8 @@ class Cvxpy:
             return NOT_CONVEX
         if any(term.columns.shape[1] > LONGEST_FOR_CVXPY for term in problem.sorted_norms):
             return f"it takes a sorted norm of at most {LONGEST_FOR_CVXPY} features, as its size is their square"
+        if isinstance(problem.loss, StreamedLoss):
+            return "it needs this loss's rows in memory"
         if self.solver is None:
             return None
         import cvxpy as cp
