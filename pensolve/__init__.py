@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pensolve.results.coef_path import CoefPath
     from pensolve.results.model import Model
     from pensolve.results.storage import load
+    from pensolve.streaming.opening import scan
 
 __all__ = [
     "BackendError",
@@ -33,6 +34,7 @@ __all__ = [
     "parse",
     "path",
     "penalty",
+    "scan",
     "stability",
     "to_cvxpy",
     "to_osqp",
@@ -47,6 +49,7 @@ _HOMES = {
     "load": "results.storage",
     "penalty": "definitions.registered",
     "parse": "language.statements",
+    "scan": "streaming.opening",
 }
 
 
