@@ -1,5 +1,6 @@
 """The one judge of every solution. From a backend it takes only coefficients and multipliers."""
 
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ import numpy as np
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import Description, around, pull_at_zero, value_and_strength
-from pensolve_backends.decrement import LARGEST_FACE, LEAST_CURVATURE, decrements
+from pensolve_backends.decrement import LARGEST_FACE, LEAST_CURVATURE, SHARING, decrements
+from pensolve_backends.evaluations import fingerprints
 from pensolve_backends.layout import Coupling, Layout, Pieces
 from pensolve_backends.problem import Duals, Problem
 from pensolve_backends.threads import blocks, for_each
@@ -22,7 +24,8 @@ GRADIENT_TOLERANCE = 1e-6
 CONSTRAINT_TOLERANCE = 1e-12
 # A few hundred roundings: no gradient is known better than this share of the numbers summed in it.
 ROUNDING = 1e-13
-BLOCK_CELLS = 2**18
+# How many gradients are held at once, and how many each thread takes.
+PART_CELLS, BLOCK_CELLS = 2**20, 2**16
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class _Evidence(NamedTuple):
     `allowed` is each feature's tolerance if it has no L1 strength, and `shared` is its strength from a group, if any.
     """
 
+    points: Indices
     coef: Floats
     gradients: Floats
     magnitude: Floats
@@ -73,19 +77,43 @@ def budget_of(problem: Problem, objective: Floats) -> Floats:
     return OBJECTIVE_TOLERANCE * problem.loss.null_loss + ROUNDING * np.abs(objective)
 
 
-@np.errstate(invalid="ignore", over="ignore")  # a wild solution must fail quietly
 def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
     """Check every point of a solution against its problem."""
-    prices = np.maximum(duals.balls, 0)
-    priced = problem.priced(prices)
+    priced, found, fresh = problem.priced(np.maximum(duals.balls, 0)), np.empty((3, len(coef))), np.arange(len(coef))
+    if problem.verdicts:
+        known = [problem.verdicts.get(key) for key in _keys(fresh, coef, duals.rows)]
+        fresh = fresh[[verdict is None for verdict in known]]
+        found[:] = np.transpose([np.zeros(3) if verdict is None else verdict for verdict in known])
+    for part in blocks(len(fresh), max(SHARING, PART_CELLS // problem.size)) if fresh.size else ():
+        at = part if len(fresh) == len(coef) else fresh[part]
+        found[:, at] = _judge(problem, priced, fresh[part], coef[at], Duals(duals.rows[at], duals.balls[at]))
+    return Verdict(*found)
+
+
+def certify_ahead(problem: Problem, points: Indices, coef: Floats, multipliers: Floats) -> None:
+    """Judge some points of a problem without balls while their gradients are at hand, so that none need be stored.
+
+    `certify` uses such a verdict only for exactly the numbers that earned it.
+    """
+    found = _judge(problem, problem, points, coef, Duals(multipliers, multipliers[:, :0]))
+    problem.verdicts.update(zip(_keys(points, coef, multipliers), found.T, strict=True))
+
+
+def _keys(points: Indices, coef: Floats, multipliers: Floats) -> Iterator[Hashable]:
+    return zip(points.tolist(), fingerprints(coef), map(np.ndarray.tobytes, multipliers), strict=True)
+
+
+@np.errstate(invalid="ignore", over="ignore")  # a wild solution must fail quietly
+def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, duals: Duals) -> Floats:
+    """Return the three rows of a `Verdict`."""
     loss, pieces = problem.loss, priced.layout.pieces
-    values, gradients = problem.evaluations.take(coef)
+    values, gradients = problem.evaluations.take(points, coef)
     feasible = np.isfinite(values)
     magnitude = 1 + np.abs(coef).sum(axis=1)
     totals = _Totals(*np.zeros((len(_Totals._fields), len(coef))))
 
     if (coupling := priced.layout.coupling) is not None:
-        rows = describe_rows(priced.layout, coupling, coef)
+        rows = describe_rows(priced.layout, coupling, coef, points)
         feasible &= rows.feasible.all(axis=1)
         multipliers = np.clip(duals.rows, rows.left, rows.right)
         gradients += multipliers @ coupling
@@ -94,12 +122,12 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
 
     shared, grouped = np.empty((len(coef), 0)), np.zeros(len(coef))
     if groups := problem.groups:
-        forces, _, _, grouped = groups.state(pieces, np.arange(len(coef)), coef, gradients)
+        forces, _, _, grouped = groups.state(pieces, points, coef, gradients)
         gradients += forces
-        shared = groups.l1_strengths(np.arange(len(coef)), problem.size)
+        shared = groups.l1_strengths(points, problem.size)
     free_at_zero = not (pieces.target.any() or pieces.at_zero[..., 2].any())
     allowed = GRADIENT_TOLERANCE * loss.null_gradient[: np.prod(loss.shape)]
-    evidence = _Evidence(coef, gradients, magnitude, allowed, shared)
+    evidence = _Evidence(points, coef, gradients, magnitude, allowed, shared)
     for_each(
         lambda at: _measure(pieces, at.start, at.stop, evidence, free_at_zero, totals),
         blocks(len(coef), BLOCK_CELLS // problem.size),
@@ -109,17 +137,19 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
         gap = totals.slack * (totals.leverage + 2 * grouped) + totals.slack**2 * values
         excess = np.minimum(excess, gap + totals.free_excess)
     objective, unused = values + totals.penalty + grouped, np.zeros(len(coef))
-    for ball, price in zip(problem.balls, prices.T, strict=True):
+    for ball, price in zip(problem.balls, np.maximum(duals.balls, 0).T, strict=True):
         measure = ball.measure(coef)
-        feasible &= measure <= ball.radius * (1 + CONSTRAINT_TOLERANCE)
+        feasible &= measure <= ball.radius[points] * (1 + CONSTRAINT_TOLERANCE)
         objective -= price * measure
-        unused += price * np.maximum(ball.radius - measure, 0)
+        unused += price * np.maximum(ball.radius[points] - measure, 0)
 
     budget = budget_of(problem, objective)
     conditions = np.where(feasible, totals.conditions, np.inf)
     if (doubtful := np.flatnonzero((conditions <= 1) & (excess + unused > budget))).size:
-        excess[doubtful] = decrements(priced, doubtful, coef, gradients, budget - unused)
-    return Verdict(objective, conditions, (excess + unused) / budget)
+        excess[doubtful] = decrements(
+            priced, points[doubtful], coef[doubtful], gradients[doubtful], (budget - unused)[doubtful]
+        )
+    return np.array([objective, conditions, (excess + unused) / budget])
 
 
 def describe_rows(layout: Layout, coupling: Coupling, coef: Floats, points: Indices | None = None) -> Description:
@@ -140,9 +170,10 @@ def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at
     Coefficients past the end of `allowed` are intercepts, which get the tightest tolerance before them.
     """
     allowed = evidence.allowed
-    for point in range(start, stop):
-        values, errors, shared = evidence.coef[point], evidence.gradients[point], evidence.shared[point]
-        magnitude, tightest = evidence.magnitude[point], np.inf
+    for t in range(start, stop):
+        point = evidence.points[t]
+        values, errors, shared = evidence.coef[t], evidence.gradients[t], evidence.shared[t]
+        magnitude, tightest = evidence.magnitude[t], np.inf
         penalty = worst = slack = leverage = excess = free_excess = intercept_excess = movable = 0.0
         for j in range(len(values)):
             x, gradient = values[j], errors[j]
@@ -170,7 +201,7 @@ def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at
                 intercept_excess += min(gain, abs(error) * magnitude)
             movable += error != 0 or not (slopes.on_corner or (x == 0 and len(shared) > 0))
             penalty += value
-        totals.penalty[point], totals.conditions[point] = penalty, worst
-        totals.slack[point], totals.leverage[point] = slack, leverage
-        totals.free_excess[point] = free_excess + intercept_excess
-        totals.excess[point] = excess if movable <= LARGEST_FACE else free_excess + intercept_excess
+        totals.penalty[t], totals.conditions[t] = penalty, worst
+        totals.slack[t], totals.leverage[t] = slack, leverage
+        totals.free_excess[t] = free_excess + intercept_excess
+        totals.excess[t] = excess if movable <= LARGEST_FACE else free_excess + intercept_excess

@@ -22,11 +22,11 @@ def decrements(problem: Problem, points: Indices, coef: Floats, errors: Floats, 
     gains = np.empty(len(points))
 
     def bound(part: slice) -> None:
-        gains[part] = _shared(problem, points[part], coef[points[part]], errors[points[part]])
+        gains[part] = _shared(problem, points[part], coef[part], errors[part])
         if (count := part.stop - part.start) > 1:
             for inner in blocks(count, count // SPLIT):
                 inner = slice(part.start + inner.start, part.start + inner.stop)
-                if not np.all(gains[inner] <= enough[points[inner]]):
+                if not np.all(gains[inner] <= enough[inner]):
                     bound(inner)
 
     for part in blocks(len(points), 1 if problem.groups else SHARING):

@@ -1,4 +1,4 @@
-"""A loss's own recent results, kept so that the certificate need not repeat the products that screening made."""
+"""A loss's own recent results, kept so that the certificate need not repeat the products that a solver asked for."""
 
 from collections.abc import Callable
 
@@ -8,40 +8,37 @@ from pensolve_backends.arrays import Floats, Indices
 
 
 class Evaluations:
-    """Holds a copy of the latest value and gradient at each path point, with the coefficients that gave them."""
+    """Holds the latest value and gradient at some path points, with the coefficients that gave them."""
 
-    def __init__(self, evaluate: Callable[[Floats], tuple[Floats, Floats]], points: int) -> None:
-        self._evaluate, self._keys = evaluate, [b""] * points
-        self._values, self._gradients = np.empty(points), np.empty((0, 0))
+    def __init__(self, evaluate: Callable[[Floats], tuple[Floats, Floats]]) -> None:
+        self._evaluate = evaluate
+        self._kept: dict[int, tuple[bytes, float, Floats]] = {}
 
     def at(self, points: Indices, coef: Floats) -> tuple[Floats, Floats]:
-        """Return the loss's results at some points, evaluating it where the coefficients are new."""
-        keys = _keys(coef)
-        new = np.array([key != self._keys[point] for point, key in zip(points.tolist(), keys, strict=True)])
-        if not new.any():
-            return self._values[points], self._gradients[points]
-        values, gradients = self._evaluate(coef if new.all() else coef[new])
-        if not self._gradients.size:
-            self._gradients = np.empty((len(self._keys), coef.shape[1]))
-        self._values[points[new]], self._gradients[points[new]] = values, gradients
-        for point, key in zip(points.tolist(), keys, strict=True):
-            self._keys[point] = key
-        return (values, gradients) if new.all() else (self._values[points], self._gradients[points])
+        """Return the loss's results, read-only, evaluating it where the coefficients are new."""
+        places, keys = points.tolist(), fingerprints(coef)
+        new = [at for at, point in enumerate(places) if self._kept.get(point, [None])[0] != keys[at]]
+        if new:
+            values, gradients = self._evaluate(coef if len(new) == len(coef) else coef[new])
+            values.flags.writeable = gradients.flags.writeable = False
+            self._kept |= {places[at]: (keys[at], values[row], gradients[row]) for row, at in enumerate(new)}
+            if len(new) == len(coef):
+                return values, gradients
+        return np.array([self._kept[point][1] for point in places]), np.array(
+            [self._kept[point][2] for point in places]
+        )
 
-    def take(self, coef: Floats) -> tuple[Floats, Floats]:
-        """Return the results at every point, for the caller to keep and change."""
-        if not self._gradients.size:
+    def take(self, points: Indices, coef: Floats) -> tuple[Floats, Floats]:
+        """Return the same for the caller to change, and forget it."""
+        if not self._kept:
             return self._evaluate(coef)
-        stale = np.flatnonzero([key != kept for key, kept in zip(_keys(coef), self._keys, strict=True)])
-        values, gradients = self._values.copy(), self._gradients
-        self._keys, self._gradients = [b""] * len(coef), np.empty((0, 0))
-        if stale.size:
-            values[stale], gradients[stale] = self._evaluate(coef[stale])
+        values, gradients = (np.require(found, requirements="W") for found in self.at(points, coef))
+        for point in points.tolist():
+            del self._kept[point]
         return values, gradients
 
 
-def _keys(coef: Floats) -> list[bytes]:
-    return [
-        b"=" + (used := np.flatnonzero(line)).tobytes() + point[used].tobytes()
-        for point, line in zip(coef, coef != 0, strict=True)
-    ]
+def fingerprints(coef: Floats) -> list[bytes]:
+    """Return bytes for each point that are equal only if all its coefficients are, and short if most are 0."""
+    used = map(np.flatnonzero, coef != 0)
+    return [columns.tobytes() + point[columns].tobytes() for point, columns in zip(coef, used, strict=True)]

@@ -1,6 +1,6 @@
 """What a backend is given, and what it gives back."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -189,7 +189,12 @@ class Problem:
 
     @cached_property
     def evaluations(self) -> Evaluations:
-        return Evaluations(self.loss.evaluate, self.points)
+        return Evaluations(self.loss.evaluate)
+
+    @cached_property
+    def verdicts(self) -> dict[Hashable, Floats]:
+        """The certificate's own notes, on points that it has judged ahead of the rest."""
+        return {}
 
     def at(self, points: Indices) -> Self:
         return replace(self, terms=tuple(term.at(points) for term in self.terms), points=len(points))
@@ -207,10 +212,12 @@ class Problem:
         shrink(self.layout.pieces, moved, 1 / step)
         return moved
 
-    def user_coef(self, coef: Floats) -> Floats:
+    def user_coef(self, coef: Floats, *, in_place: bool = False) -> Floats:
         """Return coefficients in the user's units, points × features × outputs."""
         features, outputs = self.loss.shape
-        user = (coef * self.loss.units.coef).reshape(len(coef), -1, outputs)[:, :features]
+        user = np.multiply(coef, self.loss.units.coef, out=coef if in_place else None).reshape(len(coef), -1, outputs)[
+            :, :features
+        ]
         if outputs > 1:  # the loss cannot tell a common shift across outputs, so a free feature's sum to 0
             free = ~touched(self.terms, self.size)[: features * outputs : outputs]
             user[:, free] -= user[:, free].mean(axis=2, keepdims=True)

@@ -13,10 +13,11 @@ from pensolve.language.arithmetic import Values, points_of, values_at
 from pensolve.language.spec import BackendName
 from pensolve.results.model import Certificate
 from pensolve_backends.arrays import Floats
+from pensolve_backends.certificate import Verdict
 from pensolve_backends.finish.exact import TooLarge
 from pensolve_backends.gap import objective_of
-from pensolve_backends.pipeline import Certified, Infeasible, NotCertified, Unbounded, solve_certified
-from pensolve_backends.problem import Problem, Smooth
+from pensolve_backends.pipeline import Infeasible, NotCertified, Unbounded, solve_certified
+from pensolve_backends.problem import Duals, Problem, Smooth
 from pensolve_backends.terms import Term
 from pensolve_backends.uniqueness import found_not_unique
 
@@ -68,10 +69,13 @@ class Fitter:
             names, (count, outputs) = self.binding.selector.names.names, problem.loss.shape
             growth = np.abs(failure.direction[: count * outputs]).reshape(count, outputs).max(axis=1)
             raise failures.no_finite_solution(growth, names, values, failure.point) from None
-        coef, intercept = problem.user_coef(solved.coef), problem.user_intercept(solved.coef)
+        intercept = problem.user_intercept(solved.coef)
+        coef = problem.user_coef(solved.coef, in_place=True)  # a wide path is too large to copy
         objective = problem.user_objective(solved.verdict.objective)
         names = [backends[position].name for position in solved.solver.tolist()]
-        return Fitted(values, coef, intercept, objective, names, _Solved(problem, solved))
+        return Fitted(
+            values, coef, intercept, objective, names, _Solved(problem, coef, intercept, solved.duals, solved.verdict)
+        )
 
 
 def user_objective(problem: Problem, coef: Floats, intercept: Floats) -> Floats:
@@ -82,11 +86,15 @@ def user_objective(problem: Problem, coef: Floats, intercept: Floats) -> Floats:
 @dataclass(frozen=True)
 class _Solved:
     problem: Problem
-    solved: Certified
+    coef: Floats
+    intercept: Floats
+    duals: Duals
+    verdict: Verdict
 
     def certificate(self, point: int) -> Certificate:
-        at, verdict, duals = np.array([point]), self.solved.verdict, self.solved.duals
-        several = found_not_unique(self.problem.at(at), self.solved.coef[at], duals.at(at))
+        at, verdict = np.array([point]), self.verdict
+        coef = self.problem.solver_coef(self.coef[at], self.intercept[at])
+        several = found_not_unique(self.problem.at(at), coef, self.duals.at(at))
         kind = "optimal" if self.problem.is_convex else "stationary"
         return Certificate(kind, float(verdict.conditions[point]), float(verdict.excess[point]), not several)
 

@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices, Matrix
-from pensolve_backends.data.sparse_product import in_lanes, multiply_sparse
 from pensolve_backends.threads import blocks, for_each, in_parallel
 
 # Each thread's share of a product covers about this many cells of the matrix.
@@ -68,6 +67,8 @@ class Design:
 
     def transpose_times(self, residuals: Floats) -> Floats:
         """Map points × rows to points × features."""
+        from pensolve_backends.data.sparse_product import in_lanes, multiply_sparse  # predicting loads no kernel
+
         weighted = residuals * self.root_weights if self._is_weighted else residuals
         products = np.empty((len(residuals), len(self.scale)))
         totals = None if self.centre is None else weighted.sum(axis=1, keepdims=True)

@@ -25,11 +25,9 @@ class Rows:
     weights: Floats
 
     def take(self, rows: Indices | slice) -> "Rows":
-        matrix = self.matrix
-        by_column = isinstance(matrix, np.ndarray) and matrix.flags.f_contiguous and not isinstance(rows, slice)
-        return Rows(
-            matrix.T.take(rows, axis=1).T if by_column else matrix[rows], self.response[rows], self.weights[rows]
-        )
+        if isinstance(self.matrix, np.ndarray) and self.matrix.flags.f_contiguous and not isinstance(rows, slice):
+            return Rows(self.matrix.T.take(rows, axis=1).T, self.response[rows], self.weights[rows])
+        return Rows(self.matrix[rows], self.response[rows], self.weights[rows])
 
 
 @dataclass(frozen=True)

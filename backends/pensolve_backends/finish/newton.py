@@ -53,15 +53,17 @@ def minimize(
     points: Indices,
     working: Indices,
     starts: Floats,
-    gradients: Floats,
+    gradients: Floats | None,
     earlier: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Return the working coefficients and the multipliers at some points, with other coefficients held still.
 
-    `starts` and `gradients` are for the first point or for each. `earlier` has the two solutions before the first.
+    `starts`, and their `gradients` if known, are for the first point or for each. `earlier` has the two solutions
+    before the first.
     """
     if problem.loss.is_quadratic:
         solver.prepare(problem.loss, starts[0], working, 0.0)
+        gradients = problem.loss.evaluate(starts)[1] if gradients is None else gradients
         return solver.solve(points, starts[:, working], gradients[:, working])
     newton = _Newton(problem, solver, working)
     groups = blocks(len(points), BLOCK_POINTS if problem.is_convex else NONCONVEX_POINTS)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.certificate import ROUNDING
+from pensolve_backends.certificate import ROUNDING, certify_ahead
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import around, pull, pull_at_zero
 from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact, TooLarge
@@ -30,7 +30,7 @@ TREND = 0.8
 CROWDED = 0.8
 # So few that factoring them all beats sweeps, and beats screening that may leave constraints with no solution.
 FEW_IN_USE = 500
-BLOCK_CELLS = 2**18
+BLOCK_CELLS = 2**16
 
 
 def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, Floats]:
@@ -39,19 +39,19 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     Faces that can be factored are solved exactly; others, to `accuracy` × what the certificate allows.
     """
     loss, layout = problem.loss, problem.layout
-    gradients = loss.evaluate(starts)[1]
     if problem.size <= (FEW_IN_USE if layout.rows else FEWEST_SCREENED) or loss.holds_hessian:
         everything = np.arange(problem.size)
         solver: Solver = (
             Grouped(problem, everything, accuracy) if problem.groups else Exact(problem, everything, accuracy)
         )
-        return minimize(problem, solver, np.arange(problem.points), everything, starts, gradients)
+        return minimize(problem, solver, np.arange(problem.points), everything, starts, None)
 
     coef = np.zeros((problem.points, problem.size))
     multipliers = np.zeros((problem.points, layout.rows))
     coef[: len(starts)] = starts
     each_own = len(starts) > 1
-    starts, gradients = starts[:BLOCK_POINTS], gradients[:BLOCK_POINTS]
+    starts = starts[:BLOCK_POINTS]
+    gradients = loss.evaluate(starts)[1]
     pulls, in_use = _pulls(problem, 0, starts, gradients)
     forecast = _Forecast(pulls.max(axis=0)[None], 0, np.zeros(problem.size))
     done = setbacks = 0
@@ -74,6 +74,8 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
         pulls[:, working] = np.minimum(pulls[:, working], 0)
         missed = np.flatnonzero(pulls.max(axis=1) > ROUNDING / 10 * (1 + np.abs(block[:, working]).sum(axis=1)))
         good = int(missed[0]) if missed.size else len(points)
+        if good:
+            certify_ahead(problem, points[:good], block[:good], multipliers[points[:good]])
         forecast = _Forecast.after(pulls, good, before)
         done, setbacks, latest = done + good, 0 if good else setbacks + 1, min(good, len(points) - 1)
         if each_own and done < problem.points:
@@ -105,7 +107,7 @@ class _Forecast(NamedTuple):
         """Return about each coefficient's strongest pull in the next `count` points: that at the first or the last."""
         first, last, seen = min(self.good, len(self.pulls) - 1), self.good + count, len(self.pulls)
         final = self.pulls[last - 1] if last <= seen else self.pulls[-1] + (last - seen) * self.rate
-        return np.maximum(self.pulls[first], final)
+        return np.asarray(np.maximum(self.pulls[first], final))
 
 
 def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float) -> Solver:

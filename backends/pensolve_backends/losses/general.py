@@ -141,8 +141,8 @@ class GeneralLoss:
         features, outputs = self.shape
         if not self.has_intercept:
             return np.zeros((len(coef), outputs))
-        user = (coef * self.units.coef).reshape(len(coef), features + 1, outputs)
-        total: Floats = self._constants + user[:, -1] - self._origin @ user[:, :-1]
+        per_unit = np.append(-self._origin, 1) * self.units.coef[::outputs]
+        total: Floats = self._constants + per_unit @ coef.reshape(len(coef), features + 1, outputs)
         if outputs > 1:
             total -= total.mean(axis=1, keepdims=True)
         return total / self.units.predictor

@@ -12,7 +12,7 @@ from pensolve_backends.data.design import Root
 from pensolve_backends.data.moments import Moments
 from pensolve_backends.data.passes import Centring, Passes
 from pensolve_backends.data.rows import Rows
-from pensolve_backends.losses.general import GeneralLoss
+from pensolve_backends.losses.general import COSTLY_CELLS, GeneralLoss
 from pensolve_backends.losses.likelihood import Likelihood
 from pensolve_backends.losses.predictor import Predictor
 from pensolve_backends.losses.summed import Summed
@@ -44,6 +44,13 @@ class _Form:
 
     def hessian(self, coef: Floats, columns: Indices, rows: Rows, offset: Floats) -> Floats:
         return self._summed(rows, offset).hessian(coef, columns) * self._share(rows)
+
+    @np.errstate(all="ignore")
+    def least_hessian(self, coef: Floats, columns: Indices, rows: Rows, offset: Floats) -> Floats:
+        """Give each row its least curvature at any of some points."""
+        summed = self._summed(rows, offset)
+        least = np.min(list(map(summed.likelihood.row_curvatures, summed.predictor(coef))), axis=0)
+        return summed.predictor.root(columns, least * self._share(rows) / self.units.objective).gram()
 
     @np.errstate(all="ignore")
     def at_constant(self, rows: Rows, offset: Floats) -> Floats:
@@ -134,6 +141,13 @@ class StreamedLoss(GeneralLoss):
         if self._latest_hessian is None or self._latest_hessian[0] != key:
             self._latest_hessian = key, self._passes.total(partial(self._form.hessian, coef, columns))
         return self._latest_hessian[1]
+
+    @property
+    def is_costly(self) -> bool:
+        return self._count * self.shape[0] > COSTLY_CELLS
+
+    def hessian_floor(self, coef: Floats, columns: Indices) -> tuple[Floats, Floats]:
+        return self._passes.total(partial(self._form.least_hessian, coef, columns)), np.ones(len(coef))
 
     def select(self, columns: Indices) -> tuple["StreamedLoss", Indices]:
         return self, np.arange(len(self.start))

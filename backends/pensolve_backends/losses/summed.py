@@ -83,7 +83,7 @@ class Summed:
         with np.errstate(over="ignore"):  # what overflows here is left to the exact loss
             likelihood = self.likelihood.take(slice(None), np.float32)
             predictor = Predictor(design.in_single(), self.predictor.offset.astype(np.float32), self.predictor.ones)
-        return likelihood and Summed(likelihood, predictor, self.units)
+        return Summed(likelihood, predictor, self.units) if likelihood else None
 
     def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
         assert isinstance(self.likelihood, RowWise)
