@@ -27,7 +27,7 @@ MOST_BANDS = 3
 MOST_MARKED = 12
 # More grey lines than this are drawn as pixels in SVG and PDF, to keep the file small.
 MOST_VECTOR_LINES = 200
-# A narrower panel has no room for three legend entries side by side.
+# A narrower panel has no room for legend entries side by side.
 WIDE_INCHES = 5.5
 PICK_STYLES = {"min": ("o", COLOURS[0]), "1se": ("D", COLOURS[1])}
 
@@ -128,7 +128,7 @@ def draw_tuning(panel: Axes, cv: CrossValidation, stack: StackReport | None) -> 
         entries,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=3 if panel.bbox.width >= WIDE_INCHES * panel.figure.dpi else 1,
+        ncols=1 if panel.bbox.width < WIDE_INCHES * panel.figure.dpi else 2 if stack else 3,
         frameon=False,
         fontsize=SMALL,
         borderaxespad=0,
