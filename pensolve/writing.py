@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pensolve.errors import PensolveError
+from pensolve.errors import DataError, PensolveError
+
+# Names that promise a format in which tables are not written.
+OTHER_TABLE_ENDINGS = (".arrow", ".feather", ".xlsx", ".xls", ".json", ".tsv", ".gz")
+
+
+def check_table_name(file: Path) -> None:
+    if file.suffix.lower() in OTHER_TABLE_ENDINGS:
+        raise DataError("this output is CSV or Parquet", "End its name with .csv or .parquet.", file=str(file))
 
 
 @contextmanager

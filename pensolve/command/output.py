@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pensolve.errors import DataError
-from pensolve.writing import replacing
+from pensolve.writing import check_table_name, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
 REPORT_ENDINGS = (".html", ".htm")
-# Names that promise a format in which tables are not written.
-OTHER_TABLE_ENDINGS = (".arrow", ".feather", ".xlsx", ".xls", ".json", ".tsv", ".gz")
 DOTS_PER_INCH = 200
 
 
@@ -49,8 +47,8 @@ def check_outputs(
             raise DataError("is also an input, so it will not be written over", "Choose another name.", file=str(file))
         if any(file.resolve() == other.resolve() for other in outputs[:at]):
             raise DataError("is named for two outputs", "Give each its own file.", file=str(file))
-    if table and table.suffix.lower() in OTHER_TABLE_ENDINGS:
-        raise DataError("this output is CSV or Parquet", "End its name with .csv or .parquet.", file=str(table))
+    if table:
+        check_table_name(table)
     for named, kind, endings in (plot, "picture", PLOT_ENDINGS), (report, "web page", REPORT_ENDINGS):
         if named and named.suffix.lower() not in endings:
             raise DataError(f"is not a kind of {kind}", f"End its name with {' or '.join(endings)}.", file=str(named))

@@ -1,5 +1,6 @@
 """Each subcommand turns its options into one call of the Python interface, and prints the result."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from enum import StrEnum
 from importlib.metadata import version
@@ -15,11 +16,15 @@ from pensolve.errors import SpecError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A spec's file, or its text.")]
-DATA_HELP = "A CSV or TSV file (also gzipped), a Parquet, Arrow, xlsx or svmlight file, or - for standard input."
+DATA_HELP = (
+    "A CSV or TSV file (also gzipped), a Parquet, Arrow, xlsx or svmlight file, or - for standard input. "
+    "Parquet and CSV may also be a folder or a quoted pattern, of any size."
+)
 DataArgument = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 Response = Annotated[str | None, typer.Option(metavar="COLUMN", help="The outcome, in place of the spec's.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="As in λ=0.1 or 'α=[0.5, 1]'.")]
 Backend = Annotated[str | None, typer.Option(metavar="NAME", help="auto, native, osqp, cvxpy or 'cvxpy(SCS)'.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Read DATA on this Dask scheduler's workers.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the result here, as PNG, SVG or PDF.")]
 TableOutput = Annotated[
@@ -73,11 +78,12 @@ def fit(
     response: Response = None,
     settings: Settings = None,
     backend: Backend = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Fit one model, tuning whatever has no single value."""
     check_outputs(spec, data, model=output, plot=plot, report=report)
-    model = pensolve.fit(_spec(spec), data, response, params=_params(settings), backend=backend)
+    model = pensolve.fit(_spec(spec), _data(data, scheduler), response, params=_params(settings), backend=backend)
     if output:
         model.save(output)
     if plot:
@@ -107,13 +113,14 @@ def path(
     response: Response = None,
     settings: Settings = None,
     backend: Backend = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Fit at each value of one hyperparameter, a row for each."""
-    from pensolve.command.tables import write_table
+    from pensolve.results.table_files import write_table
 
     check_outputs(spec, data, table=output, plot=plot)
-    fits = pensolve.path(_spec(spec), data, response, params=_params(settings), backend=backend)
+    fits = pensolve.path(_spec(spec), _data(data, scheduler), response, params=_params(settings), backend=backend)
     if plot:
         write_plot(fits.plot(), plot)
     if output or not as_json:
@@ -139,19 +146,24 @@ def predict(
     kind: Annotated[
         PredictionType, typer.Option("--type", help="Mean or label, η, or probabilities.")
     ] = PredictionType.response,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Predict new rows with a saved model."""
-    from pensolve.command.predictions import prediction_frame
-    from pensolve.command.tables import write_table
-    from pensolve.data.sources import read_table
+    import polars as pl
+
+    from pensolve.results.predictions import prediction_frames
+    from pensolve.results.table_files import write_table
 
     check_outputs(model, data, table=output)
-    frame = prediction_frame(pensolve.load(model), read_table(data), keep or [], kind.value)
-    if output or not as_json:
-        write_table([frame], output)
+    frames: Iterable[pl.DataFrame]
+    frames = prediction_frames(pensolve.load(model), _data(data, scheduler), None, keep or [], kind.value)
     if as_json:
-        print_json(frame.to_dict(as_series=False))
+        frames = list(frames)
+    if output or not as_json:
+        write_table(frames, output)
+    if as_json:
+        print_json(pl.concat(frames).to_dict(as_series=False))
 
 
 @app.command(
@@ -165,10 +177,11 @@ def explain(
     response: Response = None,
     settings: Settings = None,
     backend: Backend = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Show the objective in formulas, and the choice of backend."""
-    text = pensolve.explain(_spec(spec), data, response, params=_params(settings), backend=backend)
+    text = pensolve.explain(_spec(spec), _data(data, scheduler), response, params=_params(settings), backend=backend)
     if as_json:
         print_json({"explanation": text})
     else:
@@ -186,10 +199,13 @@ def compare(
     response: Response = None,
     settings: Settings = None,
     backend: Backend = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Solve on every backend, and tabulate times and objectives."""
-    comparison = pensolve.compare(_spec(spec), data, response, params=_params(settings), backend=backend)
+    comparison = pensolve.compare(
+        _spec(spec), _data(data, scheduler), response, params=_params(settings), backend=backend
+    )
     if as_json:
         print_json([asdict(entry) for entry in comparison])
     else:
@@ -230,6 +246,10 @@ def stability(
 def _spec(argument: str) -> str | Path:
     """Every statement holds ':' or '=', so an argument with neither names a file, whatever its ending."""
     return argument if ":" in argument or "=" in argument or not argument.strip() else Path(argument)
+
+
+def _data(argument: str | None, scheduler: str | None) -> Any:
+    return pensolve.scan(argument, scheduler) if argument and scheduler else argument
 
 
 def _params(settings: list[str] | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Replay an encoding on new rows, to get linear predictors."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from pensolve.data.candidates import log_densities, mixture
 from pensolve.data.cells import find_cells, offset_values, refuse_unusable
 from pensolve.data.encoding import Encoding, recode
 from pensolve.data.roles import Role
-from pensolve.data.sources import as_column, as_table
+from pensolve.data.sources import as_column
 from pensolve.data.table import Table
 from pensolve.errors import DataError, did_you_mean, warn
+from pensolve.streaming.tables import on_tables
 from pensolve.text import counted, listed
 from pensolve_backends.arrays import Floats, Indices
 
@@ -23,7 +25,12 @@ def linear_predictor(
 
     Under `missing: drop`, an incomplete row gets NaN.
     """
-    table = as_table(data).covering(encoding.columns)
+    parts = list(on_tables(partial(_of_table, encoding, classes, coef, intercept), data, offset))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _of_table(encoding: Encoding, classes: int, coef: Floats, intercept: Floats, table: Table, offset: Any) -> Floats:
+    table = table.covering(encoding.columns)
     columns = _match_columns(encoding, table)
     if encoding.candidates:
         numbers, allow = table.numbers(columns), encoding.missing == "drop"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pensolve.data.encoding import Encoding
 from pensolve.data.new_rows import linear_predictor
 from pensolve.results.cross_validation import CrossValidation
 from pensolve.results.outcome import Outcome
+from pensolve.writing import check_table_name
 from pensolve_backends.arrays import Floats
 
 if TYPE_CHECKING:
@@ -120,6 +122,21 @@ class Model:
     def predict_proba(self, data: Any, offset: Any = None) -> Floats:
         """Return rows × classes, in the order of `classes`."""
         return self.outcome.probabilities(self._eta(data, offset))
+
+    def write_predictions(
+        self,
+        data: Any,
+        file: str | os.PathLike[str],
+        offset: Any = None,
+        type: str = "response",
+        keep: str | Sequence[str] = (),
+    ) -> None:
+        """Write the columns to `keep` and the predictions, as Parquet or CSV. Data that streams is never held whole."""
+        from pensolve.results.predictions import prediction_frames
+        from pensolve.results.table_files import write_table
+
+        check_table_name(output := Path(file))
+        write_table(prediction_frames(self, data, offset, [keep] if isinstance(keep, str) else keep, type), output)
 
     def _eta(self, data: Any, offset: Any) -> Floats:
         coef, intercept = self.coef.reshape(1, len(self.coef), -1), np.reshape(self.intercept, (1, -1))

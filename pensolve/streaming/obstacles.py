@@ -8,7 +8,7 @@ from pensolve.fitting.sample import SquaredSample
 from pensolve.language.spec import Spec
 from pensolve.streaming import memory
 from pensolve.streaming.opening import CannotStream
-from pensolve.streaming.partitions import Collection
+from pensolve.streaming.partitions import Partitions
 from pensolve_backends.data.moments import Moments
 from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.native import Native
@@ -21,7 +21,7 @@ MOST_FOLDS = 100
 COPIES_OF_SUMS = 6
 
 
-def require_streamable(spec: Spec, inputs: Inputs, collection: Collection, *, tunes: bool) -> None:
+def require_streamable(spec: Spec, inputs: Inputs, partitions: Partitions, *, tunes: bool) -> None:
     """What shows without reading a row."""
     if not (spec.family.is_squared or spec.family.name in LIKELIHOODS):
         raise CannotStream(f"{spec.family.name} loss needs all the rows at once")
@@ -29,12 +29,8 @@ def require_streamable(spec: Spec, inputs: Inputs, collection: Collection, *, tu
         raise CannotStream("loo makes a fold of every row")
     if tunes and spec.tune.option("metric") == "auc":
         raise CannotStream("the AUC sorts all the held-out rows")
-    require_named(inputs, collection)
-
-
-def require_named(inputs: Inputs, collection: Collection) -> None:
-    if apart := [part for part in inputs.passed if part not in collection.beside]:
-        raise CannotStream(f"{apart[0]} is passed as values, and not as the name of a column")
+    if reason := partitions.unpaired(inputs):
+        raise CannotStream(reason)
 
 
 def require_few_features(count: int) -> None:

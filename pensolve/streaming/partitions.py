@@ -132,6 +132,11 @@ class Partitions(ABC):
         total: Result | None = found.value
         return total
 
+    def unpaired(self, inputs: Inputs) -> str | None:
+        """Return why some values that were passed cannot be cut into the same blocks, if any cannot."""
+        apart = [part for part in inputs.passed if part not in self.collection.beside]
+        return f"{apart[0]} is passed as values, and not as the name of a column" if apart else None
+
     def loaded(self, inputs: Inputs, reason: str) -> Inputs:
         """Load the data, which cannot stream for this reason; or refuse, if it would not fit."""
         rows, width = self.collection.shape()

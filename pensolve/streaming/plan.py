@@ -17,11 +17,11 @@ from pensolve.data.sources import as_column
 from pensolve.errors import DataError, held_warnings, warn
 from pensolve.language.spec import Spec
 from pensolve.streaming.joined import require_columns
-from pensolve.streaming.partitions import FEWEST_BLOCK_ROWS, Block, Partitions
+from pensolve.streaming.partitions import Block, Partitions
 from pensolve_backends.arrays import Indices
 
 # With this many rows, text that is mostly unique has more levels than could be fitted anyway.
-ENOUGH_ROWS = FEWEST_BLOCK_ROWS // 2
+ENOUGH_ROWS = 10_000
 # If this many pieces all start with fewer, the longest serves.
 MOST_TRIED = 16
 
@@ -85,7 +85,7 @@ def make_plan(spec: Spec, inputs: Inputs, partitions: Partitions) -> Plan:
         if draft.rows >= ENOUGH_ROWS:
             break
     if not drafts:
-        raise DataError(NONE_LEFT if partitions.collection.has_more_cells(0) else NONE_GIVEN, file=name)
+        raise NoRows(NONE_LEFT if partitions.collection.has_more_cells(0) else NONE_GIVEN, file=name)
     longest = max(drafts, key=lambda draft: draft.rows)
     for message in longest.warnings:
         warn(message)

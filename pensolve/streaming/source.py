@@ -36,7 +36,7 @@ class Streamed:
     @staticmethod
     def of(spec: Spec, inputs: Inputs, partitions: Partitions, *, tunes: bool) -> "Streamed":
         """Take the census, or raise `CannotStream`. The rows can be split only if the caller `tunes`."""
-        require_streamable(spec, inputs, partitions.collection, tunes=tunes)
+        require_streamable(spec, inputs, partitions, tunes=tunes)
         census = take_census(make_plan(spec, inputs, partitions), partitions, tunes=tunes)
         folds = (
             len(census.parts["folds"].weights) if "folds" in census.parts else spec.tune.option("k") or DEFAULT_FOLDS

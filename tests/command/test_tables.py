@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from pensolve import DataError, PensolveWarning
-from pensolve.command.tables import write_table
+from pensolve.results.table_files import write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t7", "\r7", " =1", "-inf", "=\n1"]
 HARMLESS = ["007", "-3", "+1.5e-3", "-0,5", "-", "a=b", "<script>", "[red]", "$x$", 'say "a,b"', "two\nlines", "é"]
