@@ -1,5 +1,7 @@
 """The `pensolve` command: results on standard output, everything else on standard error, and no tracebacks."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -10,9 +12,13 @@ from pensolve.errors import PensolveError, SolveError
 from pensolve.text import printable
 
 NO_SOLUTION, OTHER_ERROR = 1, 2
+# Searching the libraries' objects for garbage, while they load and again at exit, takes a fifth of a short run.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # a terminal that cannot print λ still gets the rest
             stream.reconfigure(errors="backslashreplace")
