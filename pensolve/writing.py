@@ -35,7 +35,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
-    except OSError as error:
-        raise PensolveError(f"cannot write {os.fspath(path)}: {error.strerror or error}") from None
+    except (OSError, UnicodeError) as error:
+        raise PensolveError(f"cannot write {os.fspath(path)}: {getattr(error, 'strerror', None) or error}") from None
     finally:
         draft.unlink(missing_ok=True)

@@ -61,6 +61,7 @@ class Relation:
         """Whether a value that varies multiplies a coefficient, so that each point has its own matrix."""
         return any(np.ndim(multiplier) for form, _ in self._forms(values) for _, multiplier in form.parts)
 
+    @np.errstate(all="ignore")  # what is not a finite number is refused
     def lower(self, values: Values, features: int, points: int) -> list[Term]:
         terms: list[Term] = []
         for form, operator in self._forms(values):
@@ -83,6 +84,7 @@ class Relation:
                 terms += scope.sliding(scope.interval(lower, upper), multipliers)
         return terms
 
+    @np.errstate(all="ignore")
     def _forms(self, values: Values) -> list[tuple[Linear, str]]:
         """Return each left side less its right, with the operator that compares it to 0."""
         sides, operators = self.node.operands, self.node.operators

@@ -42,6 +42,7 @@ class Fitter:
         sources = {use.span for use in self.binding.spec.penalties}
         return [term for term in self.terms(sample, values) if term.source in sources]
 
+    @np.errstate(over="ignore")  # a bound or a radius too large for the solver's units is as good as infinite
     def problem(self, sample: Sample, values: Values) -> Problem:
         return Problem.from_user_units(self.loss(sample, values), self.terms(sample, values), points_of(values))
 

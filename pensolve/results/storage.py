@@ -25,6 +25,8 @@ Record = TypeVar("Record", Certificate, Formula, Training, OffsetRule, StackRepo
 
 FORMAT = "pensolve model"
 VERSION = 1
+# Weights that were rounded by hand still sum to 1 within this much.
+ROUNDED = 0.1
 REFIT = "Fit and save the model again."
 
 
@@ -80,7 +82,9 @@ def load(file: str | os.PathLike[str]) -> Model:
         advice = "Upgrade pensolve." if isinstance(version, int | float) and version > VERSION else REFIT
         raise DataError(f"has format version {version!r}, and this pensolve reads {VERSION}", advice, file=name)
     try:
+        json.dumps(document, ensure_ascii=False).encode()  # an escape can spell half a character
         model = _model(document)
+        _check_agreement(model)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
         problem = f"the field {error} is missing" if isinstance(error, KeyError) else str(error)
         raise DataError(f"this model file is damaged: {problem}", REFIT, file=name) from None
@@ -125,12 +129,28 @@ def _model(document: dict[str, Any]) -> Model:
     )
 
 
+def _check_agreement(model: Model) -> None:
+    """Refuse fields that are each well formed, but that no one fit gives."""
+    link, classes, candidates = model.outcome.link, len(model.outcome.classes or ()), model.encoding.candidates
+    if not model.coef.size:
+        raise ValueError("it has no features")
+    if classes not in {"logit": (0, 2), "sign": (2,), "softmax": (classes or 2,), "mixture": (classes,)}.get(link, (0,)):
+        raise ValueError("its classes do not agree with its link")
+    widths = {len(own) for own in candidates.members.values()} if candidates else set()
+    if (link == "mixture") != bool(widths) or not widths <= ({1, 2} if classes == 2 else {classes or 1}):
+        raise ValueError("its candidates do not agree with its outcome")
+    if (candidates or model.stack) and not (model.coef.min() >= 0 and math.isclose(math.fsum(model.coef.flat), 1, rel_tol=ROUNDED)):
+        raise ValueError("its weights are not those of an average")
+    if model.stack and model.stack.metric not in METRICS:
+        raise ValueError(f"the metric {model.stack.metric!r} is unknown to this version")
+
+
 def _outcome(saved: dict[str, Any]) -> Outcome:
     loss, link, positive = _typed(saved["loss"], str), saved["link"], _typed(saved["positive"], int)
     if link not in get_args(Link):
         raise ValueError(f"the link {link!r} is unknown to this version")
     classes = None if saved["classes"] is None else tuple(_typed(label, Class) for label in saved["classes"])
-    if positive not in (0, 1) or (classes is not None and len(classes) < 2):
+    if positive not in (0, 1) or (classes is not None and (len(classes) < 2 or np.unique(classes).size < len(classes))):
         raise ValueError("its classes do not agree with each other")
     return Outcome(loss, link, classes, positive)
 
@@ -167,7 +187,8 @@ def _cross_validation(saved: dict[str, Any]) -> CrossValidation:
         curves.append(Curve(setting, values, mean, se, _numbers(curve, "scores", len(curve["scores"]), len(values))))
     chosen = float(saved["lambda_min"]), float(saved["lambda_1se"])
     name, scheme, metric, rule = (_typed(saved[key], str) for key in ("name", "scheme", "metric", "rule"))
-    if scheme not in SCHEMES or metric not in METRICS or not np.isin(chosen, curves[saved["best"]].values).all():
+    known = scheme in SCHEMES and metric in METRICS and len({tuple(curve.setting) for curve in curves}) == 1
+    if not (known and np.isin(chosen, curves[saved["best"]].values).all()):
         raise ValueError("its tuning does not agree with itself")
     return CrossValidation(name, scheme, metric, rule, curves, saved["best"], *chosen)
 
@@ -189,4 +210,6 @@ def _typed(value: Any, kind: Any) -> Any:
     kind = list if get_origin(kind) is list else int | float if kind is float else kind
     if not isinstance(value, kind) or (kind is list and not all(isinstance(item, str) for item in value)):
         raise TypeError(f"{str(value)[:40]} has the wrong type")
-    return value
+    if isinstance(value, int) and kind != int | float and np.array(value).dtype == object:
+        raise OverflowError("a whole number has more than 64 bits")
+    return float(value) if kind == int | float else value
