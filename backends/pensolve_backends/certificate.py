@@ -1,5 +1,6 @@
 """The one judge of every solution. From a backend it takes only coefficients and multipliers."""
 
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -42,6 +43,10 @@ class Verdict:
     @property
     def passed(self) -> Mask:
         return (self.conditions <= 1) & (self.excess <= 1)
+
+    @property
+    def failed(self) -> Indices:
+        return (~self.passed).nonzero()[0]
 
 
 class _Evidence(NamedTuple):
@@ -126,7 +131,7 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
         gradients += forces
         shared = groups.l1_strengths(points, problem.size)
     free_at_zero = not (pieces.target.any() or pieces.at_zero[..., 2].any())
-    allowed = GRADIENT_TOLERANCE * loss.null_gradient[: np.prod(loss.shape)]
+    allowed = GRADIENT_TOLERANCE * loss.null_gradient[: math.prod(loss.shape)]
     evidence = _Evidence(points, coef, gradients, magnitude, allowed, shared)
     for_each(
         lambda at: _measure(pieces, at.start, at.stop, evidence, free_at_zero, totals),
@@ -145,7 +150,7 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
 
     budget = budget_of(problem, objective)
     conditions = np.where(feasible, totals.conditions, np.inf)
-    if (doubtful := np.flatnonzero((conditions <= 1) & (excess + unused > budget))).size:
+    if (doubtful := ((conditions <= 1) & (excess + unused > budget)).nonzero()[0]).size:
         excess[doubtful] = decrements(
             priced, points[doubtful], coef[doubtful], gradients[doubtful], (budget - unused)[doubtful]
         )

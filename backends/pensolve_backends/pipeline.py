@@ -63,15 +63,14 @@ def solve_certified(problem: Problem, backends: Sequence[Backend], *, must_exist
     Unless the solution must exist, a point near the end of a run to infinity is accepted.
     """
     result = attempt(problem, backends[0])
-    failed = np.flatnonzero(~result.verdict.passed)
-    if failed.size and (sources := find_conflict(problem, int(failed[0]))):
+    if (failed := result.verdict.failed).size and (sources := find_conflict(problem, int(failed[0]))):
         raise Infeasible(int(failed[0]), sources)
     if must_exist and (escape := find_escape(problem, result.coef, result.verdict.passed)):
         raise Unbounded(*escape)
     for position, backend in enumerate(backends[1:], 1):
-        if (failed := np.flatnonzero(~result.verdict.passed)).size:
+        if failed.size:
             result.update(failed, attempt(problem.at(failed), backend))
-            result.solver[failed] = position
+            result.solver[failed], failed = position, result.verdict.failed
     if not result.verdict.passed.all():
         raise NotCertified(result)
     return result
@@ -96,8 +95,9 @@ def attempt(problem: Problem, backend: Backend) -> Certified:
     else:
         result, accuracies = _judged(problem, Solution(coef, solution.duals)), REFINEMENTS
     for accuracy in accuracies:
-        failed = np.flatnonzero(~result.verdict.passed)
-        if not (failed := failed[np.isfinite(result.coef[failed]).all(axis=1)]).size:
+        if (failed := result.verdict.failed).size:
+            failed = failed[np.isfinite(result.coef[failed]).all(axis=1)]
+        if not failed.size:
             break
         part = problem.at(failed)
         result.update(failed, _judged(part, finish(part, result.coef[failed], accuracy)))

@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -26,7 +26,7 @@ _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default
 
 @cache
 def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _BlasHold:
@@ -34,24 +34,25 @@ class _BlasHold:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._limit = ExitStack()
+        self._before: list[int] = []
         self._holders = 0
-        self._allowed = 1
 
     def __enter__(self) -> int:
         """Return the threads that BLAS was allowed, which reflects OMP_NUM_THREADS and its kin."""
         with self._lock:
             if not self._holders:
-                self._allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
-                self._limit.enter_context(_blas().limit(limits=1))
+                self._before = [library.get_num_threads() for library in _blas()]
+                for library in _blas():
+                    library.set_num_threads(1)
             self._holders += 1
-            return self._allowed
+            return min(self._before, default=1)
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._limit.close()
+                for library, count in zip(_blas(), self._before, strict=True):
+                    library.set_num_threads(count)
 
 
 _hold = _BlasHold()
@@ -117,5 +118,7 @@ def for_each(function: Callable[[Item], object], items: Sequence[Item]) -> None:
 
 def blocks(length: int, most: int) -> list[slice]:
     """Cut `range(length)` into nearly equal slices of at most `most`."""
+    if length <= most:
+        return [slice(0, length)]
     count = max(1, -(-length // max(most, 1)))
     return [slice(length * block // count, length * (block + 1) // count) for block in range(count)]

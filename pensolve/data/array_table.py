@@ -38,7 +38,7 @@ class ArrayTable(Table):
         return part
 
     def numbers(self, columns: Indices) -> Matrix:
-        whole = np.array_equal(columns, np.arange(len(self.names)))
+        whole = len(columns) == len(self.names) and (columns == np.arange(len(columns))).all()
         return (self.matrix if whole else self.matrix[:, columns]).astype(float, copy=False)
 
     def labels(self, column: int) -> Labels:

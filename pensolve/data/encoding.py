@@ -65,7 +65,8 @@ class Encoding:
     @cached_property
     def numeric(self) -> Indices:
         """The positions of the columns that are numbers."""
-        return np.delete(np.arange(len(self.columns)), list(self.categoricals))
+        every = np.arange(len(self.columns))
+        return np.delete(every, list(self.categoricals)) if self.categoricals else every
 
     def features_of(self, column: int) -> range:
         return range(self.starts[column], self.starts[column + 1])

@@ -1,6 +1,7 @@
 """Make models and paths from fits on all rows."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -40,16 +41,16 @@ class Assembler:
 
     def path(self, fitted: Fitted, name: str, *, complete: bool) -> CoefPath:
         """Points without a fit are an error if the path must be complete, and are otherwise left out."""
-        if complete:
-            _require_fit(fitted, int(np.argmin(fitted.exists)))
-        kept = slice(None) if fitted.exists.all() else fitted.exists
+        kept = slice(None) if (exists := fitted.exists).all() else exists
+        if complete and kept is exists:
+            _require_fit(fitted, int(exists.argmin()))
         return CoefPath(
             name=name,
             lambdas=np.array(fitted.values[name])[kept],
             coef=squeezed(fitted.coef[kept]),
             intercept=squeezed(fitted.intercept[kept]),
             objective=fitted.objective[kept],
-            backends=np.array(fitted.backends)[kept].tolist(),
+            backends=list(compress(fitted.backends, exists.tolist())),
             params={other: value for other, value in values_at(fitted.values, 0).items() if other != name},
             encoding=self.data.encoding,
             outcome=self.data.outcome,

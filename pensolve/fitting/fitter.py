@@ -72,7 +72,7 @@ class Fitter:
         intercept = problem.user_intercept(solved.coef)
         coef = problem.user_coef(solved.coef, in_place=True)  # a wide path is too large to copy
         objective = problem.user_objective(solved.verdict.objective)
-        names = [backends[position].name for position in solved.solver.tolist()]
+        names = list(map([backend.name for backend in backends].__getitem__, solved.solver.tolist()))
         return Fitted(
             values, coef, intercept, objective, names, _Solved(problem, coef, intercept, solved.duals, solved.verdict)
         )

@@ -13,7 +13,7 @@ from pensolve.data.description import Description
 from pensolve.errors import DataError
 from pensolve.fitting.sample import GeneralSample, Sample, SquaredSample
 from pensolve_backends.arrays import Floats, Indices, Matrix
-from pensolve_backends.data.moments import Moments
+from pensolve_backends.data.moments import BLOCK_CELLS, Moments
 from pensolve_backends.data.rows import Marginals, Rows, survey
 from pensolve_backends.losses.squared import SquaredLoss, suits_moments
 from pensolve_backends.threads import in_parallel
@@ -64,7 +64,8 @@ class Samples:
         """Each fold's moments, where they pay; else nothing."""
         matrix = self._rows.matrix
         fits = len(self._partition) * matrix.shape[1] ** 2 <= max(matrix.size, FOLD_MOMENT_CELLS)
-        return list(in_parallel(self._moments_of, range(len(self._partition)))) if fits and self._has_moments else []
+        run = map if matrix.size < BLOCK_CELLS else in_parallel
+        return list(run(self._moments_of, range(len(self._partition)))) if fits and self._has_moments else []
 
     @cached_property
     def _has_moments(self) -> bool:
@@ -100,12 +101,12 @@ def as_errors(rows: Rows) -> Rows:
 
 def is_unusable(marginals: Marginals, is_squared: bool) -> bool:
     """Whether some cell must be missing, infinite or too large."""
-    return not np.all(_sizes(marginals, is_squared) <= LARGEST)
+    return not _sizes(marginals, is_squared).max() <= LARGEST
 
 
 def refuse_tiny(marginals: Marginals, is_squared: bool, description: Description) -> None:
     sizes = _sizes(marginals, is_squared)
-    tiny = np.flatnonzero((sizes > 0) & (sizes < SMALLEST))
+    tiny = ((sizes > 0) & (sizes < SMALLEST)).nonzero()[0]
     if tiny.size and description.encoding.candidates is None:  # a hopeless candidate is no fault in the data
         name = [*description.encoding.feature_names, description.response_name][tiny[0]]
         raise DataError(f"its values are below {SMALLEST:g}, too small to square", "Change its units.", column=name)

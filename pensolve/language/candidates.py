@@ -32,7 +32,8 @@ def distinct_candidates(values: object, label: str, span: syntax.Span | None = N
         raise SpecError(f"{label} must be a number or a list of numbers, not {values!r}") from None
     if numbers.ndim > 1 or not 0 < numbers.size <= MOST_CANDIDATES or np.isnan(numbers).any():
         raise SpecError(f"{label} must be a number, or a list of 1 to {MOST_CANDIDATES:,} numbers", span)
-    return np.unique(numbers)[::-1]
+    ordered = numbers.flatten()
+    return ordered if (ordered[1:] < ordered[:-1]).all() else np.unique(numbers)[::-1]
 
 
 def _spaced(call: syntax.Call) -> Floats:

@@ -63,7 +63,7 @@ class Selector:
     def select(self, node: syntax.Node | None) -> Indices:
         """Return positions in the order written, without repeats. No list at all means `all`."""
         if node is None:
-            return np.flatnonzero(self._eligible)
+            return self._eligible.nonzero()[0]
         if not (chosen := self._positions(node)).size:
             raise SpecError(f"this selects no {self.names.noun}", node.span)
         return chosen

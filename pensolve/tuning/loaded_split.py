@@ -16,6 +16,9 @@ from pensolve.tuning.metrics import OF_LOSS, Metric, mixture_score
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.threads import blocks, in_parallel
 
+# On less data, a fit spends its time in Python, where threads only get in each other's way.
+THREADED_CELLS = 2**14
+
 
 class LoadedSplit:
     """Implements `Split`."""
@@ -35,7 +38,8 @@ class LoadedSplit:
 
     def each(self, function: Callable[[int], Result], progress: bool | None) -> Iterable[Result]:
         folds = range(len(self.weights))
-        return with_progress(in_parallel(function, folds), len(folds), "Folds", progress)
+        work = map(function, folds) if self._dataset.matrix.size < THREADED_CELLS else in_parallel(function, folds)
+        return with_progress(work, len(folds), "Folds", progress)
 
     def training(self, fold: int) -> Sample:
         return self._samples.reweighted(self._folds.training_weights(fold, self._dataset.weights), fold)

@@ -1,5 +1,6 @@
 """Mergeable moments: all that squared loss needs to know of any number of rows."""
 
+import sys
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -105,11 +106,11 @@ def _of_dense(rows: Rows, members: Indices) -> Moments:
     centred[:, width], centred[:, -1] = (response - origin[-1]) * roots, roots
     products = centred.T @ centred
     excess, cross = products[-1, :-1] / weight, products[:-1, :-1]
-    for column in np.flatnonzero(cross.diagonal() <= weight * (ROUNDED_SPREAD * origin) ** 2):
+    for column in (cross.diagonal() <= weight * (ROUNDED_SPREAD * origin) ** 2).nonzero()[0]:
         values = matrix[members, column] if column < width else response
         if values.min() == values.max():
             origin[column], excess[column], cross[column], cross[:, column] = values[0], 0, 0, 0
-    if np.any(weight * excess**2 > np.finfo(float).eps * cross.diagonal()):
+    if (weight * excess**2 > sys.float_info.epsilon * cross.diagonal()).any():
         cross -= weight * np.outer(excess, excess)
     return Moments(weight, origin, excess, cross)
 

@@ -72,14 +72,15 @@ class SquaredLoss:
         stated = marginals.variances[-1] / 2 if null_loss is None else null_loss
         self.null_loss = min((stated or 1.0) / self.units.objective, 1.0)
         covariances = np.abs(marginals.covariances) * self._scale[:-1] * self._scale[-1]
-        self.null_gradient = deviations * np.max(covariances / np.where(deviations, deviations, 1), initial=0)
+        self.null_gradient = deviations * (covariances / (deviations + (deviations == 0))).max(initial=0)
 
     def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
         if self.moments is None:
             return self._evaluate_rows(coef)
-        contrast = np.column_stack([coef, np.full(len(coef), -1.0)])
+        contrast = np.empty((len(coef), len(self._means)))
+        contrast[:, :-1], contrast[:, -1] = coef, -1
         products = contrast @ self._covariance
-        values = np.einsum("ij,ij->i", products, contrast) / 2
+        values = np.vecdot(products, contrast) / 2
         gradients = products[:, :-1].copy()
         if not self.has_intercept:  # kept apart from the covariance, which large means would swamp
             bias = contrast @ self._means
