@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install glmnet, adelie and DAQP for run.py: install_peers.sh [DIR]. Needs micromamba and python3.
+# Install the peers of run.py: install_peers.sh [DIR]. Needs micromamba and python3. It keeps what is there already.
 set -eu
 
 peers=${1:-"$HOME/.cache/pensolve-peers"}
@@ -7,10 +7,16 @@ mkdir -p "$peers"
 # micromamba takes a prefix without a slash for an environment's name.
 peers=$(cd "$peers" && pwd)
 
-micromamba create --yes --prefix "$peers/r" --override-channels --channel conda-forge r-glmnet
+# One environment each, because spls is built for an older R, and adelie pins NumPy 1.
+install_r() {
+    [ -d "$peers/$1/lib/R/library/$2" ] ||
+        micromamba create --yes --prefix "$peers/$1" --override-channels --channel conda-forge "r-$2"
+}
+install_r r glmnet
+install_r spls spls
 
-# One environment each, because adelie pins NumPy 1. The workers need SciPy to load a problem.
-for package in adelie daqp; do
+# The workers need SciPy to load a problem.
+for package in adelie daqp glum skglm; do
     python3 -m venv "$peers/$package"
     "$peers/$package/bin/python" -m pip install --quiet "$package" scipy
 done

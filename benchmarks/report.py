@@ -1,83 +1,103 @@
-"""Format timings as Markdown."""
+"""Format measurements as Markdown."""
 
 import platform
 import re
 from pathlib import Path
 
 import numpy as np
-from timing import MOST_SECONDS, CutOff, Timing, ToolFailed
 from tools import CORES
-from workloads import FOLDS, PATH_LENGTH
 
-CENTRING = "Every tool fits an intercept, except that scikit-learn, and adelie with a Gram matrix, get centred data."
-STACKS = (
-    "Stacks have no intercept, and their violation is the duality gap as a share of the objective, or the miss of a"
-    " constraint if that is more. CVXPY's time includes compiling, and DAQP's includes forming the Gram matrix."
+COMPARISON_TITLES = ["row", "n × p", "tool", "time", "ratio", "off by", "objective", "memory", "setting"]
+COST_TITLES = ["row", "n × p", "measured", "ceiling", "detail"]
+# Objectives that differ by more than this share call the ratio into doubt.
+SAME_OBJECTIVE = 0.01
+LEGEND = (
+    "Time: the best run, in the tool's fastest setting. Ratio: the peer's time over pensolve's. Off by: the worst"
+    " optimality violation as a share of λα; for a stack, the duality gap as a share of the objective. Objective: the"
+    " peer's against pensolve's, at the λ where they differ most. Memory: the peak over the loaded data."
+    " On a dense path, scikit-learn, skglm, and adelie with a Gram matrix fit no intercept, and get centred data."
+    " Times include forming a Gram matrix and compiling a CVXPY problem."
 )
 
 
 def table_line(cells):
-    return f"| {' | '.join(cells)} |"
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
-def header(names):
-    titles = ["workload", "n × p", *names, "peer / pensolve"]
+def header(titles):
     return f"{table_line(titles)}\n{table_line(['---'] * len(titles))}"
 
 
-def row(workload, problem, names, outcomes):
-    cells = [cell(outcomes[name]) if name in outcomes else "–" for name in names]
-    ratios = ratio(outcomes, every_peer=problem.family == "stack")
-    return table_line([workload, "{:,} × {:,}".format(*problem.X.shape), *cells, ratios])
+def comparison_lines(name, record):
+    ratios = {ratio["peer"]: ratio_cell(ratio) for ratio in record["ratios"]}
+    leading = [name, shape(record["shape"])]
+    for tool, outcome in record["outcomes"].items():
+        shortfall = f" **only {outcome.solved} λs**" if 0 < outcome.solved < record["lambdas"] else ""
+        gap = record["objective_gaps"].get(tool)
+        yield table_line(
+            [
+                *leading,
+                tool,
+                time_cell(outcome) + shortfall,
+                ratios.get(tool, ""),
+                "" if outcome.violation is None else percent(outcome.violation),
+                "" if gap is None else bold(percent(gap, sign=True), not abs(gap) <= SAME_OBJECTIVE),
+                "" if outcome.memory is None else megabytes(outcome.memory),
+                str(outcome.setting or ""),
+            ]
+        )
+        leading = ["", ""]
 
 
-def rounded(number, digits):
-    return np.format_float_positional(number, digits, fractional=False, trim="-")
+def cost_lines(name, record):
+    if "reason" in record:
+        return [table_line([name, "", record["reason"], "", ""])]
+    value, ceiling = (rounded(record[key], 3) + record["unit"] for key in ("value", "ceiling"))
+    cells = [bold(value, record["value"] > record["ceiling"]), ceiling, record["detail"]]
+    return [table_line([name, shape(record["shape"]), *cells])]
 
 
-def cell(outcome):
-    match outcome:
-        case Timing(seconds, violation, solved, setting):
-            share = "<0.0001%" if violation < 1e-6 else f"{rounded(100 * violation, 2)}%"
-            shortfall = f" **only {solved} λs**" if solved < PATH_LENGTH else ""
-            return f"{rounded(seconds, 3)} s ({share}; {setting}){shortfall}"
-        case CutOff():
-            return f"cut off: {outcome}"
-        case ToolFailed():
-            return f"failed: {outcome}".replace("|", r"\|")
-        case None:
-            return "skipped: not installed"
+def time_cell(outcome):
+    if outcome.seconds is None:
+        return f"{outcome.status}: {outcome.reason}"
+    return f"{'over ' * (outcome.status == 'cut off')}{rounded(outcome.seconds, 3)} s"
 
 
-def ratio(outcomes, every_peer):
-    ours = outcomes.get("pensolve")
-    peers = {name: peer for name, peer in outcomes.items() if peer is not ours and isinstance(peer, Timing | CutOff)}
-    if not isinstance(ours, Timing) or not peers:
-        return "–"
-    shown = peers if every_peer else [min(peers, key=lambda name: peers[name].seconds)]
-    return ", ".join(
-        f"{'over ' * isinstance(peers[name], CutOff)}{peers[name].seconds / ours.seconds:,.2f}× ({name})"
-        for name in shown
-    )
+def ratio_cell(ratio):
+    text = f"{'over ' * ratio['at_least']}{rounded(ratio['ratio'], 3)}×"
+    if ratio["target"] is None:
+        return text
+    return f"{bold(text, ratio['ratio'] < ratio['target'])} (target {rounded(ratio['target'], 3)})"
 
 
-def processor():
+def bold(text, is_miss):
+    return f"**{text}**" if is_miss else text
+
+
+def rounded(number, digits, sign=False):
+    return np.format_float_positional(number, digits, fractional=False, trim="-", sign=sign)
+
+
+def percent(share, sign=False):
+    return "<0.0001%" if abs(share) < 1e-6 else f"{rounded(100 * share, 2, sign)}%"
+
+
+def megabytes(size):
+    return f"{size / 1e6:,.1f} MB"
+
+
+def shape(sizes):
+    return "{:,} × {:,}".format(*sizes)
+
+
+def machine():
     cpuinfo = Path("/proc/cpuinfo")
     model = cpuinfo.exists() and re.search(r"model name\s*: (.+)", cpuinfo.read_text())
-    return model[1] if model else platform.machine()
+    return f"{model[1] if model else platform.machine()}, {CORES} cores, {platform.system()}"
 
 
-def footer(versions, families, *, cv, seed, repeats):
-    task = f"{FOLDS}-fold cross-validation over" if cv else "a path of"
-    notes = [CENTRING if "gaussian" in families and not cv else "Every tool fits an intercept."]
-    if "stack" in families:
-        notes = [STACKS] if len(families) == 1 else [*notes, STACKS]
-    software = ", ".join([f"Python {platform.python_version()}", f"NumPy {np.__version__}", *versions])
-    return (
-        f"\nTime for {task} {PATH_LENGTH} λs, seed {seed}: the best of at least {repeats} warm runs"
-        f" (fewer once they total {MOST_SECONDS} s). In brackets: the worst optimality violation"
-        f" {'at the chosen λ' if cv else 'on the path'} as a share of λα, and the tool's fastest setting."
-        " The ratio is to the fastest peer, or to each peer of a stack."
-        + "".join(f" {note}" for note in notes)
-        + f"\n\n{processor()}, {CORES} cores, {platform.system()}; {software}."
-    )
+def footer(records, seed, scale):
+    versions = {outcome.version for record in records for outcome in record.get("outcomes", {}).values()} - {""}
+    software = ", ".join([f"Python {platform.python_version()}", f"NumPy {np.__version__}", *sorted(versions)])
+    legend = f"{LEGEND} " if versions else ""
+    return f"\n{legend}Bold marks a miss.\n\nSeed {seed}, scale {scale:g}. {machine()}; {software}."

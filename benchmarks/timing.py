@@ -1,139 +1,120 @@
-"""Time one tool on one problem, each of its settings in a fresh process.
+"""Time one tool on one problem, each of its settings in a fresh process."""
 
-A worker loads the problem and prints its tool's version. For each line that it then reads, it fits once and prints the
-seconds. When its input ends, it saves the last fit. Arrays travel as raw float64 files, which R reads with no package.
-"""
-
-import os
-import signal
-import subprocess
-import tempfile
-import threading
+import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-import numpy as np
+from exchange import CutOff, ToolFailed, started
+from objective import objectives
 from optimality import worst_violation
-from scipy import sparse
 from tools import Setting
 
-# The best of a few millisecond-long runs is mostly noise, while further runs of a slow fit add nothing.
-LEAST_SECONDS, MOST_SECONDS = 0.5, 10
+# The best of a few millisecond-long runs is mostly noise.
+LEAST_SECONDS = 0.3
 # A cold run is allowed this many times the best setting's time, and a little for lazy loading, before it is dropped.
-HOPELESS_FACTOR, HOPELESS_MARGIN = 3, 1
+HOPELESS_FACTOR, HOPELESS_MARGIN = 1.5, 0.3
+# pensolve's promise, and how far above it a peer still counts as about as accurate.
+ACCURACY, ACCURACY_SLACK = 1e-4, 2
+TIGHTEST_TOLERANCE = 1e-22
 
 
 @dataclass(frozen=True)
-class Timing:
-    seconds: float
-    violation: float
-    solved: int
-    setting: Setting
-    version: str
+class Rules:
+    peers: Path
+    repeats: int
+    budget: float
+    limit: float
+    warm_up: float
+    match_accuracy: bool = False
+    variables: dict = field(default_factory=dict)
 
 
-class ToolFailed(Exception):
-    pass
+@dataclass(frozen=True)
+class Outcome:
+    """`status` is timed, cut off, failed or skipped. When cut off, `seconds` is a lower bound."""
+
+    status: str
+    reason: str = ""
+    setting: Setting | None = None
+    seconds: float | None = None
+    times: tuple = ()
+    warm_up_seconds: float | None = None
+    memory: int | None = None
+    violation: float | None = None
+    objectives: dict = field(default_factory=dict)
+    solved: int = 0
+    version: str = ""
+    messages: str = ""
 
 
-class CutOff(Exception):
-    def __init__(self, seconds):
-        super().__init__(f"over {seconds:g} s")
-        self.seconds = seconds
+def patience(limit, outcomes, factor=HOPELESS_FACTOR):
+    """The seconds after which a fit has no hope of beating these."""
+    return min([limit, *(factor * rival.seconds + HOPELESS_MARGIN for rival in outcomes if rival.status == "timed")])
 
 
-def save_problem(problem, folder):
-    X = problem.X
-    arrays = {"shape": X.shape, "y": problem.y, "grid": problem.lambdas, "alpha": problem.alpha, "folds": problem.folds}
-    arrays |= {"x": X.data, "indices": X.indices, "indptr": X.indptr} if sparse.issparse(X) else {"x": X.T}
-    for name, values in arrays.items():
-        np.asarray(values, dtype=float).tofile(folder / name)
-    (folder / "family").write_text(f"{problem.family}\n")
-
-
-def time_tool(tool, problem, folder, *, cv, repeats, limit):
-    """The fastest setting's Timing, or else the first setting's ToolFailed or CutOff."""
-    timings, errors = [], []
-    for setting in tool.settings(problem, cv):
-        fit_limit = min([limit, *(HOPELESS_FACTOR * timing.seconds + HOPELESS_MARGIN for timing in timings)])
-        try:
-            version, seconds = run_worker(tool, setting, folder, cv, repeats, fit_limit)
-        except (ToolFailed, CutOff) as error:
-            errors.append(error)
-            continue
-        lambdas, coef, intercept, solved = (
-            np.fromfile(folder / name) for name in ("lambdas", "coef", "intercept", "solved")
+def time_tool(tool, problem, folder, rules):
+    """The fastest setting's Outcome, or else the first setting's."""
+    if not tool.command(rules.peers)[0].exists():
+        return Outcome("skipped", "not installed")
+    problem, outcomes = replace(problem, **tool.changes), []
+    for setting in tool.settings(problem):
+        # The search for a tolerance goes on from where it stood for the last setting.
+        setting = replace(setting, tolerance=outcomes[-1].setting.tolerance if outcomes else 0)
+        outcomes.append(
+            time_setting(tool, problem, folder, setting, replace(rules, limit=patience(rules.limit, outcomes)))
         )
-        violation = worst_violation(problem, lambdas, coef.reshape(len(lambdas), -1), intercept)
-        timings.append(Timing(seconds, violation, int(solved[0]), setting, version))
-    return min(timings, key=lambda timing: timing.seconds) if timings else errors[0]
+    timed = [outcome for outcome in outcomes if outcome.status == "timed"]
+    return min(
+        timed,
+        key=lambda outcome: (not is_accurate(tool, outcome.violation, rules), outcome.seconds),
+        default=outcomes[0],
+    )
 
 
-def run_worker(tool, setting, folder, cv, repeats, limit):
-    """The tool's version and its best time after a first, discarded fit."""
-    command = [tool.interpreter, tool.worker, folder, str(int(cv)), str(setting.threads), setting.method]
-    with (
-        tempfile.TemporaryFile("w+") as log,
-        subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            text=True,
-            env=environment(setting),
-            start_new_session=True,
-        ) as worker,
-    ):
-        try:
-            version = reply(worker, log)
-            time_fit(worker, log, limit)
-            times = [time_fit(worker, log, limit)]
-            while sum(times) < (MOST_SECONDS if len(times) < repeats else LEAST_SECONDS):
-                times.append(time_fit(worker, log, limit))
-            worker.stdin.close()
-            if worker.wait():
-                raise failure(worker, log)
-        finally:
-            if worker.poll() is None:
-                kill(worker)
-    return version, min(times)
-
-
-def environment(setting):
-    # These two pin OpenBLAS to a CPU type, which can switch its widest vector instructions off.
-    inherited = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
-    return inherited | dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(setting.threads))
-
-
-def time_fit(worker, log, limit):
-    alarm = threading.Timer(limit, kill, [worker])
-    alarm.start()
+def time_setting(tool, problem, folder, setting, rules):
     try:
-        print(file=worker.stdin, flush=True)
-        return float(reply(worker, log))
-    except ToolFailed:
-        # The pipe closes a moment before the alarm's thread ends.
-        if worker.returncode == -signal.SIGKILL and alarm.finished.wait(1):
-            raise CutOff(limit) from None
-        raise
-    finally:
-        alarm.cancel()
+        with started(tool.command(rules.peers), problem, folder, setting, rules.variables) as worker:
+            warm_up_seconds = worker.fit(rules.limit + rules.warm_up) if tool.warms_up else None
+            while True:
+                seconds, memory = worker.weighed_fit(rules.limit, setting.tolerance)
+                fit, solved = worker.answer(problem)
+                violation = worst_violation(problem, *fit)
+                if is_accurate(tool, violation, rules) or setting.tolerance == TIGHTEST_TOLERANCE:
+                    break
+                setting = tightened(tool, setting, violation)
+            times = [seconds]
+            # A repeat that is cut off takes nothing from the runs that ended.
+            with suppress(CutOff):
+                while sum(times) < LEAST_SECONDS or (len(times) < rules.repeats and sum(times) < rules.budget):
+                    times.append(worker.fit(rules.limit, setting.tolerance))
+            return Outcome(
+                "timed",
+                setting=setting,
+                seconds=min(times),
+                times=times,
+                warm_up_seconds=warm_up_seconds,
+                # Two tasks work in further processes, and a search for a tolerance leaves memory to reuse.
+                memory=None if problem.task in ("cv", "command") or rules.match_accuracy else memory,
+                violation=violation,
+                objectives={f"{at:.5g}": value for at, value in zip(fit[0], objectives(problem, *fit), strict=True)},
+                solved=solved,
+                version=worker.version,
+                messages=worker.messages(),
+            )
+    except CutOff:
+        return Outcome("cut off", setting=setting, seconds=rules.limit)
+    except ToolFailed as error:
+        missing = str(error).startswith(("ImportError", "ModuleNotFoundError"))
+        return Outcome("skipped" if missing else "failed", str(error), setting)
 
 
-def reply(worker, log):
-    if line := worker.stdout.readline():
-        return line.strip()
-    raise failure(worker, log)
+def is_accurate(tool, violation, rules):
+    return not (rules.match_accuracy and tool.tolerance) or violation <= ACCURACY * ACCURACY_SLACK
 
 
-def failure(worker, log):
-    status = worker.wait()
-    log.seek(0)
-    lines = log.read().strip().splitlines()
-    return ToolFailed(lines[-1].strip() if lines and status > 0 else f"exit status {status}")
-
-
-def kill(worker):
-    # The whole group, because R forks to run folds in parallel.
-    with suppress(ProcessLookupError):
-        os.killpg(worker.pid, signal.SIGKILL)
+def tightened(tool, setting, violation):
+    """Go down by the whole decades that the miss calls for. Rounding down keeps a peer from being asked too much."""
+    miss = violation / (ACCURACY * ACCURACY_SLACK) if math.isfinite(violation) else 1
+    decades = min(max(math.floor(tool.tolerance_power * math.log10(miss)), 1), 6)
+    return replace(setting, tolerance=max((setting.tolerance or tool.tolerance) / 10**decades, TIGHTEST_TOLERANCE))

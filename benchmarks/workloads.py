@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from optimality import root_mean_squares
 from scipy import signal, sparse, special
 
 PATH_LENGTH = 100
@@ -13,16 +14,36 @@ MOST_TRUE_FEATURES = 40
 SIGNAL_TO_NOISE = 3
 FACTORS = 5
 STACK_FACTORS = 4
+CLASSES = 4
+EVENT_SHARE = 0.7
+LEAST_SHAPE = 100, 10
 
 
 @dataclass(frozen=True)
 class Problem:
+    """What every tool is asked. Each field reaches the workers under its own name."""
+
     family: str
     X: np.ndarray | sparse.csc_array
     y: np.ndarray
     lambdas: np.ndarray
     alpha: float = 1.0
-    folds: np.ndarray | tuple = ()
+    penalty: str = "elastic_net"
+    # Berhu's δ, MCP's γ, the quantile's τ or sparse PLS's η.
+    constant: float = 0.0
+    components: int = 0
+    standardize: bool = False
+    zero_sum: bool = False
+    task: str = "path"
+    resamples: int = 0
+    # How a Python tool is handed X, if not as column-major float64.
+    form: str = ""
+    backend: str = "auto"
+    folds: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    events: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    bounds: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -33,14 +54,24 @@ class Workload:
     smallest_lambda_share: float
     alpha: float = 1.0
     family: str = "gaussian"
+    length: int = PATH_LENGTH
+    group_size: int = 1
+    # The true features are among this many leading columns.
+    true_among: int | None = None
 
-    def draw(self, seed):
+    def draw(self, seed, scale):
         rng = np.random.default_rng(seed)
-        X = self.design(rng, self.rows, self.columns)
-        y = response(rng, X, self.family)
-        largest_lambda = np.abs((y - y.mean()) @ X).max() / (self.rows * self.alpha)
-        lambdas = np.geomspace(largest_lambda, largest_lambda * self.smallest_lambda_share, PATH_LENGTH)
-        return Problem(self.family, X, y, lambdas, self.alpha, folds=rng.permutation(self.rows) % FOLDS + 1)
+        X = self.design(rng, *scaled_shape(self, scale))
+        rows, columns = X.shape
+        y = response(rng, X[:, : self.true_among] if self.true_among else X, self.family)
+        folds = rng.permutation(rows) % FOLDS + 1
+        events = rng.binomial(1, EVENT_SHARE, rows) if self.family == "cox" else None
+        groups = np.arange(columns) // self.group_size
+        pulls = np.abs(X.T @ null_residuals(self.family, y, events)).reshape(columns, -1).max(axis=1) / rows
+        largest = root_mean_squares(groups, pulls).max() / self.alpha
+        lambdas = np.geomspace(largest, largest * self.smallest_lambda_share, self.length)
+        grouping = {"penalty": "group_lasso", "groups": groups} if self.group_size > 1 else {}
+        return Problem(self.family, X, y, lambdas, self.alpha, folds=folds, events=events, **grouping)
 
 
 @dataclass(frozen=True)
@@ -51,13 +82,21 @@ class Stack:
     columns: int
     family = "stack"
 
-    def draw(self, seed):
+    def draw(self, seed, scale):
         rng = np.random.default_rng(seed)
-        truth = rng.standard_normal(self.rows)
-        shared = rng.standard_normal((self.rows, STACK_FACTORS)) @ rng.normal(0, 0.2, (STACK_FACTORS, self.columns))
-        own = rng.normal(0, rng.uniform(0.05, 0.4, self.columns), shared.shape)
-        X = np.asfortranarray(np.outer(truth, rng.uniform(0.6, 1, self.columns)) + shared + own)
-        return Problem(self.family, X, rng.normal(truth, 0.5), np.geomspace(1e2, 1e-4, PATH_LENGTH))
+        rows, columns = scaled_shape(self, scale)
+        truth = rng.standard_normal(rows)
+        shared = rng.standard_normal((rows, STACK_FACTORS)) @ rng.normal(0, 0.2, (STACK_FACTORS, columns))
+        own = rng.normal(0, rng.uniform(0.05, 0.4, columns), shared.shape)
+        X = np.asfortranarray(np.outer(truth, rng.uniform(0.6, 1, columns)) + shared + own)
+        return Problem(
+            self.family, X, rng.normal(truth, 0.5), np.geomspace(1e2, 1e-4, PATH_LENGTH), penalty="uniform_shrink"
+        )
+
+
+def scaled_shape(workload, scale):
+    sizes = workload.rows, workload.columns
+    return [max(round(size * scale), min(size, least)) for size, least in zip(sizes, LEAST_SHAPE, strict=True)]
 
 
 def standardized(values):
@@ -78,15 +117,19 @@ def factored(rng, rows, columns, shared):
     return standardized(common + rng.normal(0, np.sqrt(1 - shared), (rows, columns)))
 
 
-def wordlike(rng, rows, columns, density):
-    """Sparse positive columns whose frequencies fall off as those of words do: scaled, but not centred."""
+def word_counts(rng, rows, columns, density):
+    """Sparse positive columns whose frequencies fall off as those of words do."""
     entries = round(rows * columns * density)
     frequency = 1 / np.arange(50, 50 + columns)
-    column = rng.choice(columns, entries, p=frequency / frequency.sum())
-    # Renumbering leaves out the columns that drew no entry, which could not be scaled.
-    column = np.unique(column, return_inverse=True)[1].astype(np.int32)
+    column = rng.choice(columns, entries, p=frequency / frequency.sum()).astype(np.int32)
     row = rng.integers(rows, size=entries, dtype=np.int32)
-    X = sparse.csc_array((rng.exponential(size=entries), (row, column)), shape=(rows, column.max() + 1))
+    return sparse.csc_array((rng.exponential(size=entries), (row, column)), shape=(rows, columns))
+
+
+def wordlike(rng, rows, columns, density):
+    """Word counts that are scaled, but not centred. Columns that drew no entry cannot be scaled, and are left out."""
+    X = word_counts(rng, rows, columns, density)
+    X = X[:, np.diff(X.indptr) > 0]
     deviation = np.sqrt(X.power(2).mean(axis=0) - X.mean(axis=0) ** 2)
     X.data /= np.repeat(deviation, np.diff(X.indptr))
     return X
@@ -100,8 +143,28 @@ def response(rng, X, family):
         return rng.binomial(1, special.expit(2.5 * truth)).astype(float)
     if family == "poisson":
         return rng.poisson(np.exp(0.7 * truth)).astype(float)
+    if family == "gamma":
+        return rng.gamma(2, np.exp(0.5 * truth) / 2)
+    if family == "cox":
+        return rng.exponential(np.exp(-truth))
+    if family == "multinomial":
+        others = standardized(X[:, support] @ rng.standard_normal((len(support), CLASSES - 1)))
+        return (np.column_stack([truth, others]) + rng.gumbel(size=(rows, CLASSES))).argmax(axis=1)
     # glmnet rescales y, which changes an elastic net's ridge term unless y has variance 1 already.
     return standardized(truth + rng.normal(0, SIGNAL_TO_NOISE**-0.5, rows))
+
+
+def null_residuals(family, y, events):
+    """Minus the slope of the loss in each row's linear predictor, at the best constant."""
+    if family == "cox":
+        ranks = y.argsort().argsort()
+        return events - np.cumsum(events[y.argsort()] / np.arange(len(y), 0, -1))[ranks]
+    if family == "gamma":
+        return y / y.mean() - 1
+    if family == "quantile":
+        return np.sign(y - np.median(y)) / 2
+    outcomes = np.eye(CLASSES)[y] if family == "multinomial" else y
+    return outcomes - outcomes.mean(axis=0)
 
 
 WORKLOADS = {

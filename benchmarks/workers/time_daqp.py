@@ -2,7 +2,7 @@
 
 import daqp
 import numpy as np
-from protocol import load_job, serve_stack
+from protocol import load_job, serve_rows
 
 INEQUALITY, EQUALITY = 0, 5
 
@@ -18,7 +18,7 @@ def fit_path():
     lower, upper = np.append(np.zeros(columns), 1), np.append(np.full(columns, np.inf), 1)
     sense = np.array([INEQUALITY] * columns + [EQUALITY], dtype=np.intc)
     model, path = daqp.Model(), []
-    for strength in job.grid:
+    for strength in job.lambdas:
         hessian = gram + strength * identity
         if path:
             model.update(H=hessian)
@@ -31,4 +31,4 @@ def fit_path():
     return path
 
 
-serve_stack("daqp", job, fit_path)
+serve_rows("daqp", job, fit_path)
