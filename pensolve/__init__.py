@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pensolve import forks  # noqa: F401  (it must see a fork that comes before the first fit)
 from pensolve.errors import BackendError, DataError, PensolveError, PensolveWarning, SolveError, SpecError
 
 if TYPE_CHECKING:

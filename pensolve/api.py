@@ -14,6 +14,7 @@ from pensolve.job import Job, read_spec
 from pensolve.language.names import greek
 from pensolve.language.spec import BackendName
 from pensolve.language.statements import SpecLike
+from pensolve.memory import refusing_exhaustion
 from pensolve.resampling.result import Stability
 from pensolve.resampling.study import study_stability
 from pensolve.results.coef_path import CoefPath
@@ -41,7 +42,7 @@ def fit(
     **hyperparameters: Any,
 ) -> Model:
     """Fit one certified model. Hyperparameters without a single value are tuned."""
-    with threads(n_jobs), recorded_warnings() as warned:
+    with threads(n_jobs), refusing_exhaustion(), recorded_warnings() as warned:
         inputs = Inputs(data, y, weights, offset, folds)
         model = fit_model(Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress))
     return replace(model, warnings=tuple(dict.fromkeys(warned)))
@@ -62,7 +63,7 @@ def path(
     **hyperparameters: Any,
 ) -> CoefPath:
     """Fit at every value of the one hyperparameter that varies. Nothing is tuned."""
-    with threads(n_jobs):
+    with threads(n_jobs), refusing_exhaustion():
         inputs = Inputs(data, y, weights, offset, folds)
         return Job.bind(
             *read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress, tunes=False
@@ -89,7 +90,7 @@ def stability(
 
     `noise` is the response's standard deviation for the variance bound; by default, the residuals' root mean square.
     """
-    with threads(n_jobs):
+    with threads(n_jobs), refusing_exhaustion():
         inputs = in_memory(Inputs(data, y, weights, offset, folds), "stability resamples the rows")
         job = Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress)
         return study_stability(job, resamples, noise)
@@ -110,7 +111,7 @@ def compare(
     **hyperparameters: Any,
 ) -> Comparison:
     """Solve the problem, or its whole path, on every backend, and tabulate times and objectives."""
-    with threads(n_jobs):
+    with threads(n_jobs), refusing_exhaustion():
         inputs = Inputs(data, y, weights, offset, folds)
         job = Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress, tunes=False)
         sample = job.all_rows()
@@ -132,7 +133,7 @@ def explain(
     parsed, names = read_spec(spec, params, hyperparameters)
     if data is None:
         return explain_without_data(parsed, names, requested_backend(parsed, backend))
-    with threads(None):
+    with threads(None), refusing_exhaustion():
         job = Job.bind(parsed, names, Inputs(data, y, weights, offset), backend, tunes=False)
         return explain_fit(job.fitter, job.all_rows(), job.source.description)
 
@@ -180,7 +181,7 @@ def _single_problem(job: Job, backend: str) -> Problem:
     if job.names.varying:
         name = greek(job.names.varying[0])
         raise SpecError(f"{name} needs a single value here", advice=f"Pass one, as in {name}=0.1.")
-    with threads(None):
+    with threads(None), refusing_exhaustion():
         problem = job.fitter.problem(job.all_rows(), job.names.fixed)
     choose_backends(BackendName(backend), problem)
     return problem

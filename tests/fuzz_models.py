@@ -66,7 +66,9 @@ def attempt(seed, folder):
     model, rows = pensolve.load(file), json.loads(Path(f"{original.parent}_predictions.json").read_bytes())["rows"]
     views = [model.summary, model._repr_html_, model.to_frame, lambda: model.cv and model.cv.table]
     views += [lambda: model.predict(rows), lambda: model.predict_proba(rows), lambda: model.save(file)]
-    views += [lambda: model.write_predictions(rows, folder / "out.csv", type=draw.choice(["response", "link", "proba"]))]
+    views += [
+        lambda: model.write_predictions(rows, folder / "out.csv", type=draw.choice(["response", "link", "proba"]))
+    ]
     views += [lambda: model.report(folder / "report.html")] * (draw.random() < SHARE_REPORTED)
     for view in views:
         with suppress(pensolve.PensolveError):

@@ -98,7 +98,9 @@ class Writer:
                 lambda: f"{kind}: {self.use(kind)}",
                 lambda: "penalty: " + self.several(lambda: self.use("penalty"), " + "),
                 lambda: "constraint: " + self.several(self.relation, " and ", 2),
-                lambda: f"{self.pick(list(SETTINGS))}: {self.pick([*COLUMNS, 'yes', 'mean', 'cvxpy(SCS)', self.value()])}",
+                lambda: (
+                    f"{self.pick(list(SETTINGS))}: {self.pick([*COLUMNS, 'yes', 'mean', 'cvxpy(SCS)', self.value()])}"
+                ),
                 lambda: f"{self.pick(['group', 'levels'])} {self.pick(['g', 'h', 'a'])} = {self.pick(COLUMNS)}",
                 self.definition,
                 self.definition,

@@ -6,6 +6,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+
+from pensolve_backends.sharing import free_at_fork
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,3 +49,4 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _Notice())
+free_at_fork(global_compiler_lock)

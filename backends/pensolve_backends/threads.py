@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded for the controller to find it)
 from threadpoolctl import ThreadpoolController
 
+from pensolve_backends.sharing import Shared
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,33 +31,20 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-class _BlasHold:
-    """The BLAS limit is process-wide: the first fit in sets it, and the last one out lifts it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._before: list[int] = []
-        self._holders = 0
-
-    def __enter__(self) -> int:
-        """Return the threads that BLAS was allowed, which reflects OMP_NUM_THREADS and its kin."""
-        with self._lock:
-            if not self._holders:
-                self._before = [library.get_num_threads() for library in _blas()]
-                for library in _blas():
-                    library.set_num_threads(1)
-            self._holders += 1
-            return min(self._before, default=1)
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                for library, count in zip(_blas(), self._before, strict=True):
-                    library.set_num_threads(count)
+@contextmanager
+def _one_blas_thread() -> Iterator[int]:
+    """Yield the threads that BLAS was allowed, which reflects OMP_NUM_THREADS and its kin."""
+    before = [library.get_num_threads() for library in _blas()]
+    for library in _blas():
+        library.set_num_threads(1)
+    try:
+        yield min(before, default=1)
+    finally:
+        for library, count in zip(_blas(), before, strict=True):
+            library.set_num_threads(count)
 
 
-_hold = _BlasHold()
+_hold = Shared(_one_blas_thread)
 
 
 @contextmanager

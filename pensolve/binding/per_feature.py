@@ -15,15 +15,15 @@ from pensolve_grammar import syntax
 
 
 def per_feature_numbers(
-    argument: PerFeature, node: syntax.Node, columns: Indices, selector: Selector, values: Values
+    argument: PerFeature, node: syntax.Node, columns: Indices, selector: Selector, values: Values, tables: Values
 ) -> Floats:
-    """Return the argument's number for each of `columns`. `values` also holds the dicts and arrays passed in."""
+    """Return the argument's number for each of `columns`. `tables` holds the dicts and arrays passed in."""
     if isinstance(node, syntax.Mapping):
         pairs = [(pair.key, evaluate(pair.value, values)) for pair in node.pairs]
     elif not isinstance(node, syntax.Name):
         advice = "Write {feature: number, …}, or a name to pass from Python."
         raise SpecError(f"{argument.name} takes a number for each feature", node.span, advice)
-    elif hasattr(passed := values[english(node.text)], "items") and not _numbered(passed):
+    elif hasattr(passed := tables[english(node.text)], "items") and not _numbered(passed):
         pairs = [(syntax.String(node.span, str(key)), number) for key, number in passed.items()]
     else:
         numbers = _floats(passed, node)

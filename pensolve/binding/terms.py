@@ -1,5 +1,6 @@
 """A spec's penalties and constraints, tied to features. Lowering then needs only values and scales."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,9 +19,15 @@ from pensolve.language.calls import Use
 from pensolve.language.columns import Selector
 from pensolve.language.scope import Scope
 from pensolve.language.spec import NOWHERE, Spec
+from pensolve.memory import require_room
+from pensolve.text import counted
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.terms import Coupled, Term, touched
 from pensolve_grammar import syntax
+
+# What is held for each of a term's features, and for its table at each point: as lowered, rescaled and laid out.
+NUMBERS_AN_ENTRY, NUMBERS_A_TABLE = 12, 15
+MERGE = "One term can cover many features, with factors= for their strengths."
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class Binding:
 
     def __init__(self, spec: Spec, names: Hyperparameters, selector: Selector, encoding: Encoding | None) -> None:
         self.spec, self.names, self.selector, self.encoding = spec, names, selector, encoding
-        self.uses = [BoundUse(use, selector.select(use.columns)) for use in spec.uses]
+        self.uses = list(_bound(spec.uses, selector))
         self.relations = [Relation(node, selector.select) for node in spec.relations]
         self.intercept, self.standardize = self._switches()
         if encoding:
@@ -94,6 +101,9 @@ class Binding:
     def lower(self, values: Values, scales: Floats, total_weight: float, *, penalized: bool = True) -> list[Term]:
         """Return the terms in the user's units. A value is a number, or an array with one per path point."""
         points, size = points_of(values), self.selector.size
+        count = len(self.uses) + len(self.relations)
+        subject = f"{counted(count, 'term')} at {counted(points, 'value')}"
+        require_room(NUMBERS_A_TABLE * count * points, subject, "Use fewer candidates. " + MERGE)
         terms: list[Term] = []
         for bound in self.uses[0 if penalized else len(self.spec.penalties) :]:
             groups = self.groups if bound.use.word.reads_groups else ()
@@ -138,7 +148,7 @@ class Binding:
         if isinstance(argument, PerFeature):
             if node is None or columns is None or self.encoding is None:
                 return None
-            value = per_feature_numbers(argument, node, columns, self.selector, {**values, **self.names.per_feature})
+            value = per_feature_numbers(argument, node, columns, self.selector, values, self.names.per_feature)
         else:
             value = np.full(points, evaluate(node, values) if node else argument.default, float)
         if node:
@@ -158,6 +168,15 @@ class Binding:
             raise SpecError(f"{use.word.name} covers only some features, so there is no safe default", use.span, advice)
         intercept, standardize = (not combining if switch is None else switch for switch in stated)
         return intercept, standardize
+
+
+def _bound(uses: list[Use], selector: Selector) -> Iterator[BoundUse]:
+    entries = 0
+    for count, use in enumerate(uses, 1):
+        columns = selector.select(use.columns)
+        entries += len(columns)
+        require_room(NUMBERS_AN_ENTRY * entries, f"the first {counted(count, 'term')}", MERGE)
+        yield BoundUse(use, columns)
 
 
 def _check_categoricals(bound: BoundUse, encoding: Encoding) -> None:

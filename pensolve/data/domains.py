@@ -6,7 +6,7 @@ import numpy as np
 
 from pensolve.data.cells import checked_numbers, complete_labels
 from pensolve.data.encoding import recode
-from pensolve.data.response import Class, Response
+from pensolve.data.response import Class, Response, as_classes
 from pensolve.data.roles import Role, Roles
 from pensolve.data.table import Labels
 from pensolve.errors import SpecError, suggestion
@@ -79,7 +79,7 @@ def find_classes(spec: Spec, role: Role, levels: tuple[str, ...], rows: int, *, 
     """Return the classes that a response's levels stand for, or None if they are proportions."""
     domain, found, positive = spec.family.domain, _typed(levels, as_text=as_text), spec.loss.option("positive")
     order = np.argsort(np.array(found), kind="stable").tolist()
-    classes = tuple(found[at] for at in order)
+    classes = as_classes([found[at] for at in order])
     shares = not isinstance(classes[0], str) and classes[0] >= 0 and classes[-1] <= 1
     if domain == "binary" and shares and positive is None and any(isinstance(value, float) for value in classes):
         return None

@@ -14,6 +14,7 @@ from pensolve.data.numerals import GROUPERS, Mark, decimal_mark, plain_numerals,
 from pensolve.data.table import Labels, Table
 from pensolve.data.text_kinds import check_categories
 from pensolve.errors import warn
+from pensolve.forks import require_polars
 from pensolve.text import number_label
 from pensolve_backends.arrays import Floats, Indices, Mask
 
@@ -154,6 +155,7 @@ class FrameTable(Table):
         return self._cells[column]
 
     def _spelled(self, column: int) -> pl.Series:
+        require_polars()
         series, kind = self._series(column), self._types[column]
         if series.implementation.is_polars() and (kind in (nw.String, nw.Date, *CATEGORIES) or self._is_number[column]):
             cells: pl.Series = series.to_native()

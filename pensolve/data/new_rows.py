@@ -29,6 +29,7 @@ def linear_predictor(
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # what overflows is predicted as infinite
 def _of_table(encoding: Encoding, classes: int, coef: Floats, intercept: Floats, table: Table, offset: Any) -> Floats:
     table = table.covering(encoding.columns)
     columns = _match_columns(encoding, table)
@@ -70,9 +71,8 @@ def _required(table: Table, name: str, need: str) -> int:
 
 def _numeric_part(encoding: Encoding, table: Table, columns: Indices, coef: Floats) -> Floats:
     numbers = table.numbers(columns)
-    with np.errstate(invalid="ignore", over="ignore"):
-        # The column of ones exposes a bad cell even where its coefficient is 0.
-        sums: Floats = numbers @ np.column_stack([coef, np.ones(len(coef))])
+    # The column of ones exposes a bad cell even where its coefficient is 0.
+    sums: Floats = numbers @ np.column_stack([coef, np.ones(len(coef))])
     if np.isfinite(sums[:, -1]).all():
         return sums[:, :-1]
     refuse_unusable(table, columns, numbers, allow_missing=encoding.missing != "error")

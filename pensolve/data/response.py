@@ -9,6 +9,11 @@ from pensolve_backends.arrays import Floats, Indices, Mask
 Class = str | int | float | bool
 
 
+def as_classes(labels: list[Class]) -> tuple[Class, ...]:
+    """Whole numbers too long for an array or a table to hold are taken as text."""
+    return tuple(map(str, labels) if np.array(labels).dtype == object else labels)
+
+
 @dataclass(frozen=True)
 class Response:
     """`values` are numbers, or 0 and 1, ±1 or class numbers; for a log score, the log of each row's largest density.

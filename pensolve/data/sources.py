@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from pensolve.data.array_table import ArrayTable, array_names
 from pensolve.data.table import Table
 from pensolve.errors import DataError
+from pensolve.forks import require_polars
 
 if TYPE_CHECKING:
     from pensolve.data.frame_table import FrameTable
@@ -39,6 +40,7 @@ def as_table(data: Any) -> Table:
 def read_table(path: str) -> Table:
     from pensolve.data.files import read_file  # it loads Polars, which arrays do not need
 
+    require_polars()
     return read_file(path)
 
 
@@ -72,6 +74,7 @@ def _from_array(array: Any, names: tuple[str, ...]) -> Table:
 def _from_columns(columns: Mapping[str, Any]) -> Table:
     import polars as pl
 
+    require_polars()
     shaped = {name: _array(column, name) for name, column in columns.items()}
     if len({array.shape for array in shaped.values()}) > 1 or any(array.shape[1] != 1 for array in shaped.values()):
         raise DataError("each column must be one-dimensional, and all of one length")
@@ -94,4 +97,6 @@ def _frame(native: Any) -> "FrameTable":
         frame = nw.from_native(native)
     except (TypeError, nw.exceptions.DuplicateError) as error:
         raise DataError(f"this table cannot be used: {error}") from None
+    if frame.implementation.is_polars():
+        require_polars()
     return FrameTable(frame.collect() if isinstance(frame, nw.LazyFrame) else frame)

@@ -18,7 +18,7 @@ from pensolve.language.word import Word
 from pensolve_grammar import syntax
 from pensolve_grammar.parser import MAX_CHARACTERS
 
-MOST_FILES = 100
+MOST_FILES, MOST_PARTS_IN_ALL = 100, 200_000
 WIDEST_CHARACTER = 4
 
 
@@ -59,6 +59,8 @@ def used_sources(source: syntax.Source) -> tuple[syntax.Source, ...]:
                 if len(found) == MOST_FILES:
                     raise SpecError(f"a spec may use at most {MOST_FILES} files", span)
                 found[real] = read_file(str(path), span)
+                if sum(len(used.text) for used in found.values()) > MAX_CHARACTERS:
+                    raise SpecError(f"the files in use may have at most {MAX_CHARACTERS:,} characters in all", span)
                 follow(found[real], (*chain, real))
 
     follow(source, (os.path.realpath(source.file),) if source.file else ())
@@ -77,8 +79,12 @@ def defined_words(sources: Iterable[syntax.Source]) -> dict[str, dict[str, Word]
             refuse_built_in(name.text, name.span)
             known[name.text.lower()] = statement
     words: dict[str, dict[str, Word]] = {"penalty": {}, "loss": {}}
+    parts = 0
     for key, statement in known.items():
         definition = read_definition(statement, known)
+        if (parts := parts + definition.parts) > MOST_PARTS_IN_ALL:
+            message = f"written out, a spec's definitions may have {MOST_PARTS_IN_ALL:,} parts in all"
+            raise SpecError(message, statement.signature.span)
         words[definition.kind][key] = as_word(definition, _formula(definition, statement.body))
     return words
 

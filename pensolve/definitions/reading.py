@@ -19,13 +19,17 @@ Names = Mapping[str, Expression]
 
 @dataclass(frozen=True)
 class Definition:
-    """`inputs` are b, or y and η. `defaults` has each further argument, as written, and its default if it has one."""
+    """`inputs` are b, or y and η. `defaults` has each further argument, as written, and its default if it has one.
+
+    `parts` counts those that were read or written out, even if they then folded into one number.
+    """
 
     kind: str
     name: str
     inputs: tuple[str, ...]
     defaults: Mapping[str, float | None]
     body: Expression
+    parts: int
 
 
 def read_definition(statement: syntax.Definition, known: Mapping[str, syntax.Definition]) -> Definition:
@@ -39,12 +43,13 @@ def read_definition(statement: syntax.Definition, known: Mapping[str, syntax.Def
         )
     names = {english(written): Expression(english(written)) for written in defaults}
     names[english(inputs[-1])] = Expression(english(inputs[-1]), (), True, 0 if kind == "penalty" else None)
-    body = _Reader(known, [name.lower()]).read(statement.body, names)
+    body = (reader := _Reader(known, [name.lower()])).read(statement.body, names)
     if body.shorter is not None:
         raise SpecError("a penalty must be one number, and this is a vector", statement.body.span, "Wrap it in sum(…).")
     if not body.varies:
         raise SpecError(f"{name} does not depend on {inputs[-1]}", statement.body.span)
-    return Definition(kind, name, tuple(map(english, inputs)), dict(list(defaults.items())[count:]), body)
+    further, parts = dict(list(defaults.items())[count:]), max(reader.steps, body.parts)
+    return Definition(kind, name, tuple(map(english, inputs)), further, body, parts)
 
 
 def _parameters(signature: syntax.Call) -> dict[str, float | None]:

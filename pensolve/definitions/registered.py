@@ -71,7 +71,7 @@ def _translated(function: Callable[..., Any], defaults: dict[str, float | None],
     except Exception:  # it is then called with numbers, which shows any fault of its own
         return None
     return (
-        Definition("penalty", function.__name__, ("",), defaults, body)
+        Definition("penalty", function.__name__, ("",), defaults, body, body.parts)
         if body.varies and body.shorter is None
         else None
     )

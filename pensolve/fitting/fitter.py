@@ -1,5 +1,6 @@
 """Solve a bound spec on a sample, at given values of its hyperparameters."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,9 @@ from pensolve.fitting.fitted import Fitted
 from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import Values, points_of, values_at
 from pensolve.language.spec import BackendName
+from pensolve.memory import require_room
 from pensolve.results.model import Certificate
+from pensolve.text import counted
 from pensolve_backends.arrays import Floats
 from pensolve_backends.certificate import Verdict
 from pensolve_backends.finish.exact import TooLarge
@@ -53,6 +56,9 @@ class Fitter:
         return [values_at(values, point) for point in range(points_of(values))]
 
     def fit(self, sample: Sample, values: Values, *, trial: bool = False) -> Fitted:
+        points, size = points_of(values), math.prod(self.loss(sample, values).shape)
+        subject = f"a path of {counted(points, 'value')} and {counted(size, 'coefficient')}"
+        require_room(points * size, subject, "Use fewer candidates, or fewer features.")
         parts = [self.solve(self.problem(sample, path), path, trial=trial) for path in self.paths(values)]
         return parts[0] if len(parts) == 1 else Fitted.joined(values, parts)
 

@@ -12,6 +12,7 @@ from pensolve.data.dataset import Dataset
 from pensolve.data.description import Description
 from pensolve.errors import DataError
 from pensolve.fitting.sample import GeneralSample, Sample, SquaredSample
+from pensolve.memory import require_room
 from pensolve_backends.arrays import Floats, Indices, Matrix
 from pensolve_backends.data.moments import BLOCK_CELLS, Moments
 from pensolve_backends.data.rows import Marginals, Rows, survey
@@ -20,6 +21,8 @@ from pensolve_backends.threads import in_parallel
 
 # Moments are kept for each fold if they take no more room than the data, or than this.
 FOLD_MOMENT_CELLS = 2**23
+# More folds than this hold so few rows each that their moments are not worth making ahead.
+MOST_FOLD_MOMENTS = 10_000
 
 
 class Samples:
@@ -27,6 +30,9 @@ class Samples:
 
     def __init__(self, dataset: Dataset, binding: Binding, partition: Sequence[Indices] = ()) -> None:
         self.dataset, self._binding, self._partition = dataset, binding, partition
+        rows, outputs = len(dataset.weights), dataset.outcome.outputs
+        if outputs > 1:  # each row's class, η, probabilities and gradient
+            require_room(4 * rows * outputs, f"{rows:,} rows of {outputs:,} classes", "Merge the rare classes.")
         self.is_squared = binding.spec.family.is_squared
         self.offset = np.zeros(len(dataset.weights)) if dataset.offset is None else dataset.offset
         matrix, response = dataset.filled(dataset.weights), dataset.response.values - self.offset
@@ -62,10 +68,10 @@ class Samples:
     @cached_property
     def fold_moments(self) -> list[Moments]:
         """Each fold's moments, where they pay; else nothing."""
-        matrix = self._rows.matrix
-        fits = len(self._partition) * matrix.shape[1] ** 2 <= max(matrix.size, FOLD_MOMENT_CELLS)
+        matrix, folds = self._rows.matrix, len(self._partition)
+        fits = folds <= MOST_FOLD_MOMENTS and folds * matrix.shape[1] ** 2 <= max(matrix.size, FOLD_MOMENT_CELLS)
         run = map if matrix.size < BLOCK_CELLS else in_parallel
-        return list(run(self._moments_of, range(len(self._partition)))) if fits and self._has_moments else []
+        return list(run(self._moments_of, range(folds))) if fits and self._has_moments else []
 
     @cached_property
     def _has_moments(self) -> bool:

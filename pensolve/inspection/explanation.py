@@ -1,5 +1,6 @@
 """The objective in formulas with every default spelled out, and why a backend was chosen."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +25,7 @@ from pensolve_backends.arrays import Indices
 from pensolve_backends.data.rows import Rows
 from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.problem import Problem
-from pensolve_backends.terms import GroupNorms, Piecewise, Separable
+from pensolve_backends.terms import GroupNorms, Piecewise, Separable, Term
 from pensolve_grammar import syntax
 
 STAND_INS = 4
@@ -85,19 +86,20 @@ def formula_sections(
 
 def _objective(binding: Binding, problem: Problem | None) -> list[list[str]]:
     spec = binding.spec
-    form = ""
+    form, by_source = "", dict[Hashable, list[Term]]()
+    for term in problem.terms if problem else ():
+        by_source.setdefault(term.source, []).append(term)
     if problem and spec.family.is_defined:
         form = f"; it is {'convex, but not ' * problem.loss.is_opaque}piecewise quadratic"
     rows = [[f"  (1/Σw)·Σᵢ wᵢ·{_formula(spec.loss)}", f"{spec.loss.word.name} loss{form}"]]
-    penalties = binding.uses[: len(spec.penalties)]
-    return rows + [[f"+ {_formula(bound.use)}", _described(binding, problem, bound)] for bound in penalties]
+    for bound in binding.uses[: len(spec.penalties)]:
+        form = _form(by_source.get(bound.use.span, []), bound.use) if problem else ""
+        rows.append([f"+ {_formula(bound.use)}", _described(binding, bound) + form])
+    return rows
 
 
 def _constraints(binding: Binding, problem: Problem | None) -> list[list[str]]:
-    rows = [
-        [_formula(bound.use), _described(binding, problem, bound)]
-        for bound in binding.uses[len(binding.spec.penalties) :]
-    ]
+    rows = [[_formula(bound.use), _described(binding, bound)] for bound in binding.uses[len(binding.spec.penalties) :]]
     rows += [[_written(relation), "on the coefficients β"] for relation in binding.spec.relations]
     for column in (
         binding.reference_levels([term for term in problem.terms if term.source != NOWHERE]) if problem else ()
@@ -113,7 +115,7 @@ def _formula(use: Use) -> str:
     return use.word.formula.format(*slots.values(), **slots)
 
 
-def _described(binding: Binding, problem: Problem | None, bound: BoundUse) -> str:
+def _described(binding: Binding, bound: BoundUse) -> str:
     use, features = bound.use, binding.selector.names.names
     scope = _written(use.columns) if use.columns else "all"
     if binding.encoding:
@@ -128,12 +130,11 @@ def _described(binding: Binding, problem: Problem | None, bound: BoundUse) -> st
         for argument, node in use.expressions
         if isinstance(argument, PerFeature)
     )
-    return f"{use.word.name} on {scope}{''.join(given)}{_form(problem, use) if problem else ''}"
+    return f"{use.word.name} on {scope}{''.join(given)}"
 
 
-def _form(problem: Problem, use: Use) -> str:
+def _form(terms: list[Term], use: Use) -> str:
     """Say what a definition compiled to, or how many groups a term has."""
-    terms = [term for term in problem.terms if term.source == use.span]
     if use.word.reads_groups:
         count = sum(len(term.weight) for term in terms if isinstance(term, GroupNorms | Separable))
         return f", in {counted(count, 'group')}"

@@ -9,6 +9,8 @@ from pensolve_backends.arrays import Floats
 from pensolve_grammar import syntax
 
 MOST_CANDIDATES = 100_000
+# In all of a spec's lists together, some of which the caller may override.
+MOST_WRITTEN = 10 * MOST_CANDIDATES
 
 
 def read_candidates(node: syntax.Node) -> Floats:

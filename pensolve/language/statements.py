@@ -10,7 +10,7 @@ from pensolve.definitions.registered import REGISTERED
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.arguments import Choice, Column, Switch
 from pensolve.language.calls import KINDS, Use, Words, read_use
-from pensolve.language.candidates import read_candidates
+from pensolve.language.candidates import MOST_WRITTEN, read_candidates
 from pensolve.language.combinations import check_combinations
 from pensolve.language.names import english
 from pensolve.language.spec import BackendName, Given, Label, Offset, Spec
@@ -63,6 +63,7 @@ def _assembled(
         "penalty": lambda node: _penalties(node, words),
     }
     fields: dict[str, Any] = {"penalty": [], "constraint": [], "given": {}, "groups": {}, "levels": {}}
+    written = 0
     for statement in statements_of(source):
         match statement:
             case syntax.Setting():
@@ -70,7 +71,10 @@ def _assembled(
             case syntax.Assignment(name=name):
                 if name.text.lower() in SETTINGS and not isinstance(statement.value, syntax.Number | syntax.Sequence):
                     raise SpecError(f"{name.text} takes ':' and not '='", name.span, f"Write '{name.text}: …'.")
-                _put(fields["given"], english(name.text), Given(read_candidates(statement.value), name.span), name)
+                values = read_candidates(statement.value)
+                if (written := written + len(values)) > MOST_WRITTEN:
+                    raise SpecError(f"a spec may list at most {MOST_WRITTEN:,} candidates in all", name.span)
+                _put(fields["given"], english(name.text), Given(values, name.span), name)
             case syntax.Declaration(keyword=keyword, name=name):
                 kind = Choice("a declaration", None, ("group", "levels")).read(keyword)
                 _put(fields["groups" if kind == "group" else kind], name.text, statement, name)

@@ -10,10 +10,12 @@ from pensolve.fitting.failures import NoFiniteSolution
 from pensolve.fitting.sample import Sample
 from pensolve.fitting.samples import Samples
 from pensolve.job import Job
-from pensolve.language.arithmetic import Values
+from pensolve.language.arithmetic import Values, points_of
 from pensolve.language.spec import NOWHERE
+from pensolve.memory import require_room
 from pensolve.progress import with_progress
 from pensolve.resampling.schemes import Scheme
+from pensolve.text import counted
 from pensolve.tuning.folds import needed_kinds
 from pensolve_backends.arrays import Floats, Mask
 from pensolve_backends.threads import in_parallel
@@ -48,6 +50,8 @@ class Resampler:
         return None
 
     def refit(self, values: Values, resamples: int) -> Refits:
+        size = 2 * points_of(values) * self._job.binding.selector.size  # the fits, and then one array of them
+        require_room(resamples * size, counted(resamples, "resample"), "Use fewer resamples.")
         outcomes = in_parallel(lambda number: self._fit(number, values), range(resamples))
         fits, failures = [], Counter[str]()
         for outcome in with_progress(outcomes, resamples, "Resamples", self._job.progress):

@@ -13,6 +13,7 @@ from pensolve.resampling.schemes import choose_scheme
 from pensolve.resampling.summary import describe_failures
 from pensolve.resampling.sweep import sweep_stack
 from pensolve.tuning.choice import fit_model
+from pensolve.tuning.holdout import MOST_REFITS
 
 
 def study_stability(job: Job, resamples: int, noise: float | None) -> Stability:
@@ -37,7 +38,7 @@ def study_stability(job: Job, resamples: int, noise: float | None) -> Stability:
 
 
 def _check_options(resamples: object, noise: object) -> None:
-    if not isinstance(resamples, Integral) or int(resamples) < 2:
-        raise SpecError(f"resamples must be a whole number of at least 2, not {resamples!r}")
+    if not isinstance(resamples, Integral) or not 2 <= int(resamples) <= MOST_REFITS:
+        raise SpecError(f"resamples must be a whole number from 2 to {MOST_REFITS:,}, not {resamples!r}")
     if noise is not None and not (isinstance(noise, Real) and 0 <= float(noise) < math.inf):
         raise SpecError(f"noise is a standard deviation, so it must be a finite number of at least 0, not {noise!r}")

@@ -23,6 +23,10 @@ class Outcome:
     classes: tuple[Class, ...] | None
     positive: int
 
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if self.classes and self.link in ("softmax", "mixture") else 1
+
     def mean(self, eta: Floats) -> Floats:
         """Return the mean or, with an output for each class, their probabilities. The hinge has only its score."""
         with np.errstate(over="ignore"):

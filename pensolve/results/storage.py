@@ -11,7 +11,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 from pensolve.data.encoding import Candidates, Categorical, Encoding, OffsetRule
-from pensolve.data.response import Class
+from pensolve.data.response import Class, as_classes
 from pensolve.errors import DataError
 from pensolve.language.losses import Link
 from pensolve.results.cross_validation import CrossValidation, Curve
@@ -107,7 +107,7 @@ def _checksum(text: str | bytes) -> str:
 
 def _model(document: dict[str, Any]) -> Model:
     encoding, outcome = _encoding(document["encoding"]), _outcome(document["outcome"])
-    size, outputs = len(encoding.feature_names), [len(outcome.classes or ())] if outcome.link == "softmax" else []
+    size, outputs = len(encoding.feature_names), [outcome.outputs] if outcome.link == "softmax" else []
     intercept, components = _numbers(document, "intercept", *outputs), document["components"]
     return Model(
         spec=_typed(document["spec"], str),
@@ -120,8 +120,8 @@ def _model(document: dict[str, Any]) -> Model:
         certificate=_record(Certificate, document["certificate"]),
         encoding=encoding,
         outcome=outcome,
-        components=components and _numbers(document, "components", size, len(components[0])),
-        stack=document["stack"] and _record(StackReport, document["stack"]),
+        components=None if components is None else _numbers(document, "components", size, len(components[0])),
+        stack=None if document["stack"] is None else _record(StackReport, document["stack"]),
         training=_record(Training, document["training"]),
         cv=None if document["cv"] is None else _cross_validation(document["cv"]),
         formulas=tuple(_record(Formula, saved) for saved in document.get("formulas", [])),
@@ -134,12 +134,16 @@ def _check_agreement(model: Model) -> None:
     link, classes, candidates = model.outcome.link, len(model.outcome.classes or ()), model.encoding.candidates
     if not model.coef.size:
         raise ValueError("it has no features")
-    if classes not in {"logit": (0, 2), "sign": (2,), "softmax": (classes or 2,), "mixture": (classes,)}.get(link, (0,)):
+    if classes not in {"logit": (0, 2), "sign": (2,), "softmax": (classes or 2,), "mixture": (classes,)}.get(
+        link, (0,)
+    ):
         raise ValueError("its classes do not agree with its link")
     widths = {len(own) for own in candidates.members.values()} if candidates else set()
     if (link == "mixture") != bool(widths) or not widths <= ({1, 2} if classes == 2 else {classes or 1}):
         raise ValueError("its candidates do not agree with its outcome")
-    if (candidates or model.stack) and not (model.coef.min() >= 0 and math.isclose(math.fsum(model.coef.flat), 1, rel_tol=ROUNDED)):
+    if (candidates or model.stack) and not (
+        model.coef.min() >= 0 and math.isclose(math.fsum(model.coef.flat), 1, rel_tol=ROUNDED)
+    ):
         raise ValueError("its weights are not those of an average")
     if model.stack and model.stack.metric not in METRICS:
         raise ValueError(f"the metric {model.stack.metric!r} is unknown to this version")
@@ -149,7 +153,7 @@ def _outcome(saved: dict[str, Any]) -> Outcome:
     loss, link, positive = _typed(saved["loss"], str), saved["link"], _typed(saved["positive"], int)
     if link not in get_args(Link):
         raise ValueError(f"the link {link!r} is unknown to this version")
-    classes = None if saved["classes"] is None else tuple(_typed(label, Class) for label in saved["classes"])
+    classes = None if saved["classes"] is None else as_classes([_typed(label, Class) for label in saved["classes"]])
     if positive not in (0, 1) or (classes is not None and (len(classes) < 2 or np.unique(classes).size < len(classes))):
         raise ValueError("its classes do not agree with each other")
     return Outcome(loss, link, classes, positive)
@@ -173,7 +177,7 @@ def _encoding(saved: dict[str, Any]) -> Encoding:
         raise ValueError(f"missing is {saved['missing']!r}")
     means = _numbers(saved, "means", len(columns) - len(categoricals)) if saved["missing"] == "mean" else None
     offset = None if saved["offset"] is None else _record(OffsetRule, saved["offset"])
-    candidates = saved["candidates"] and _candidates(saved["candidates"], len(columns))
+    candidates = None if saved["candidates"] is None else _candidates(saved["candidates"], len(columns))
     width = _typed(saved["array_width"], int | None)
     return Encoding(columns, categoricals, saved["missing"], means, offset, width, candidates)
 
@@ -210,6 +214,4 @@ def _typed(value: Any, kind: Any) -> Any:
     kind = list if get_origin(kind) is list else int | float if kind is float else kind
     if not isinstance(value, kind) or (kind is list and not all(isinstance(item, str) for item in value)):
         raise TypeError(f"{str(value)[:40]} has the wrong type")
-    if isinstance(value, int) and kind != int | float and np.array(value).dtype == object:
-        raise OverflowError("a whole number has more than 64 bits")
     return float(value) if kind == int | float else value

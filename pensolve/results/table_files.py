@@ -1,7 +1,8 @@
 """Write a table that arrives in blocks: as exact Parquet, or as CSV that a spreadsheet cannot take for formulas."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
@@ -9,6 +10,7 @@ from typing import TextIO
 import polars as pl
 
 from pensolve.errors import DataError, warn
+from pensolve.forks import require_polars
 from pensolve.text import printable
 from pensolve.writing import replacing
 
@@ -23,6 +25,7 @@ def write_table(blocks: Iterable[pl.DataFrame], output: Path | None) -> None:
 
     Only one block is held at a time. The file is Parquet if its name ends in .parquet, and otherwise CSV.
     """
+    require_polars()
     if output is None:
         _write_csv(blocks, sys.stdout)
         return
@@ -40,9 +43,19 @@ def _write_parquet(blocks: Iterable[pl.DataFrame], file: Path) -> None:
         parts: list[Path] = []
         for block in blocks:
             parts.append(Path(folder, str(len(parts))))
-            block.write_parquet(parts[-1], compression="lz4", statistics=False)
-        with file.open("wb") as stream:
+            with _as_os_error():
+                block.write_parquet(parts[-1], compression="lz4", statistics=False)
+        with file.open("wb") as stream, _as_os_error():
             pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(stream)
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Polars reports a full disk as a fault of its own."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(error) from None
 
 
 def _write_csv(blocks: Iterable[pl.DataFrame], stream: TextIO) -> None:

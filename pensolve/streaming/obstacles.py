@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from pensolve import memory
 from pensolve.data.roles import Inputs
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.sample import SquaredSample
 from pensolve.language.spec import Spec
-from pensolve.streaming import memory
 from pensolve.streaming.opening import CannotStream
 from pensolve.streaming.partitions import Partitions
 from pensolve_backends.data.moments import Moments

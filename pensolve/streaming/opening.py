@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pensolve.data.roles import Inputs
 from pensolve.errors import DataError
+from pensolve.forks import require_polars
 
 if TYPE_CHECKING:
     from pensolve.streaming.partitions import Collection, Partitions
@@ -69,10 +70,12 @@ def _collection(data: Any, inputs: Inputs, forced: bool) -> "Collection | None":
     if isinstance(data, str | os.PathLike) and (forced or _may_stream(os.fspath(data))):
         from pensolve.streaming.files import find_files
 
+        require_polars()
         return find_files(os.fspath(data), required=forced)
     if (polars := sys.modules.get("polars")) and isinstance(data, polars.LazyFrame):
         from pensolve.streaming.lazy import Lazy
 
+        require_polars()
         return Lazy(data)
     if _is_dask(data):
         from pensolve.streaming.dask_data import DaskData

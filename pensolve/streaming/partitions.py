@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from pensolve import memory
 from pensolve.data.roles import Inputs
 from pensolve.data.table import Table
 from pensolve.errors import DataError, held_warnings, warn
-from pensolve.streaming import memory
 from pensolve.text import counted
 
 Result = TypeVar("Result")

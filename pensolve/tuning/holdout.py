@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from pensolve.data.encoding import Encoding
+from pensolve.errors import DataError
 from pensolve.fitting.fitted import Method
 from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import Values
@@ -15,6 +16,9 @@ from pensolve.tuning.evidence import Scored
 from pensolve_backends.arrays import Floats, Indices
 
 Result = TypeVar("Result")
+
+# Each is a fit of a whole path, so more than this are a slip and not a plan.
+MOST_REFITS = 100_000
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,10 @@ class Holdout:
         return self.split.weights
 
     def score(self, paths: Sequence[Values]) -> list[Scored]:
+        if (folds := len(self.weights)) > MOST_REFITS:
+            message = f"this would refit the model in {folds:,} folds, and the limit is {MOST_REFITS:,}"
+            raise DataError(message, "With so many rows, 'tune: cv(10)' chooses as well.")
+
         def score_fold(fold: int) -> list[FoldScores]:
             sample, scored = self.split.training(fold), []
             for values in paths:

@@ -1,5 +1,6 @@
 """Folds of rows that are in memory."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -9,8 +10,11 @@ from pensolve.data.dataset import Dataset
 from pensolve.fitting.sample import Sample, linear_predictors
 from pensolve.fitting.samples import Samples
 from pensolve.language.arithmetic import Values
+from pensolve.memory import require_room
 from pensolve.progress import with_progress
+from pensolve.text import counted
 from pensolve.tuning.folds import assign_folds
+from pensolve.tuning.grid import POINTS
 from pensolve.tuning.holdout import FoldScores, Result
 from pensolve.tuning.metrics import OF_LOSS, Metric, mixture_score
 from pensolve_backends.arrays import Floats, Indices
@@ -30,6 +34,17 @@ class LoadedSplit:
         self._samples = Samples(dataset, binding, held_out if is_partition else ())
         self.whole = self._samples.whole  # this checks the data, and merges the folds' moments, before threads start
         self.weights, self.notes = np.array([dataset.weights[members].sum() for members in held_out]), self._folds.notes
+        self._require_room()
+
+    def _require_room(self) -> None:
+        """Each candidate keeps its scores, and its held-out η or else its fit in each fold."""
+        names, dataset, folds = self._binding.names, self._dataset, len(self.weights)
+        candidates = math.prod(map(len, names.candidates.values())) * (POINTS if names.unset else 1)
+        kept = sum(map(len, self._folds.held_out)) * dataset.outcome.outputs
+        if self._samples.fold_moments and self._binding.metric != "mae":
+            kept = folds * dataset.matrix.shape[1]
+        subject = f"scoring {counted(candidates, 'candidate')} in {counted(folds, 'fold')}"
+        require_room(candidates * (folds + kept), subject, "Use fewer candidates.")
 
     @property
     def labels(self) -> Indices:

@@ -6,7 +6,8 @@ from builders import same_fit
 from parts import spec_for
 
 import pensolve
-from pensolve.streaming import memory, obstacles
+from pensolve import memory
+from pensolve.streaming import obstacles
 
 FEW = "penalty: ridge(λ); λ = [1, 0.1]"
 CASES = {

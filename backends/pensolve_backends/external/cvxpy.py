@@ -15,6 +15,7 @@ from pensolve_backends.arrays import Floats
 from pensolve_backends.external.lifting import Lifted, lift
 from pensolve_backends.losses.streamed import StreamedLoss
 from pensolve_backends.problem import NOT_CONVEX, Problem, Solution
+from pensolve_backends.sharing import free_at_fork
 from pensolve_backends.sorted_norm import LONGEST_FOR_CVXPY
 from pensolve_backends.terms import Ball, Convex, GroupNorms, Term
 from pensolve_backends.threads import checkpoint
@@ -26,7 +27,7 @@ FARTHEST = 1e5
 PATIENCE_SECONDS = 0.1
 
 # CVXPY compiles with global state, and warning filters are global too, so folds take turns.
-_turn = threading.Lock()
+_turn = free_at_fork(threading.RLock())
 
 
 class ConvexProgram:

@@ -1,9 +1,16 @@
 """OSQP, called directly: set up once, and updated along the path."""
 
+import ctypes
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from pensolve_backends.external.quadratic_program import QuadraticProgram
 from pensolve_backends.problem import NOT_CONVEX, Problem, Solution
+from pensolve_backends.sharing import Shared
 from pensolve_backends.threads import checkpoint
 
 # ADMM only has to find the face, since the finish supplies the last digits. OSQP's own polishing does the same
@@ -18,6 +25,25 @@ SETTINGS = {
     "polishing": False,
     "verbose": False,
 }
+# More than any system's `struct sigaction` takes.
+SIGACTION_BYTES = 512
+
+
+@contextmanager
+def _keeping_ctrl_c() -> Iterator[None]:
+    """Each solve swaps in OSQP's own handler. Solves that overlap leave it there, and Ctrl-C would never work again."""
+    if os.name != "posix":
+        yield
+        return
+    sigaction, saved = ctypes.CDLL(None).sigaction, ctypes.create_string_buffer(SIGACTION_BYTES)
+    sigaction(signal.SIGINT, None, saved)
+    try:
+        yield
+    finally:
+        sigaction(signal.SIGINT, saved, None)
+
+
+_ctrl_c = Shared(_keeping_ctrl_c)
 
 
 class Osqp:
@@ -52,7 +78,8 @@ class Osqp:
                 solver.update(q=program.q(point), l=lower, u=upper)
                 if program.P_changes(point):
                     solver.update(Px=program.P_values(point))
-            result = solver.solve(raise_error=False)
+            with _ctrl_c:
+                result = solver.solve(raise_error=False)
             if result.info.status_val == status.OSQP_SIGINT:
                 raise KeyboardInterrupt
             if result.info.status_val in usable:
