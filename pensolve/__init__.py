@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pensolve.errors import BackendError, DataError, PensolveError, PensolveWarning, SolveError, SpecError
 
 if TYPE_CHECKING:
-    from pensolve.api import compare, explain, fit, path, stability, to_cvxpy, to_osqp
+    from pensolve.api import compare, explain, fit, path, penalty_shape, stability, to_cvxpy, to_osqp
     from pensolve.definitions.registered import penalty
     from pensolve.language.spec import Spec
     from pensolve.language.statements import parse
@@ -34,6 +34,7 @@ __all__ = [
     "parse",
     "path",
     "penalty",
+    "penalty_shape",
     "scan",
     "stability",
     "to_cvxpy",

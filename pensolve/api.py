@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from pensolve.binding.hyperparameters import Hyperparameters
 from pensolve.data.roles import Inputs
 from pensolve.errors import SpecError, recorded_warnings
-from pensolve.fitting.backends import choose_backends, requested_backend
+from pensolve.fitting.backends import BackendLike, choose_backends, requested_backend
 from pensolve.inspection.comparison import Comparison, compare_backends
 from pensolve.inspection.explanation import explain_fit, explain_without_data
 from pensolve.inspection.export import OsqpProblem, export_cvxpy, export_osqp
+from pensolve.inspection.shapes import Shape, shape_of
 from pensolve.job import Job, read_spec
 from pensolve.language.names import greek
 from pensolve.language.spec import BackendName
@@ -34,7 +36,7 @@ def fit(
     weights: Any = None,
     offset: Any = None,
     params: Params = None,
-    backend: str | None = None,
+    backend: BackendLike = None,
     folds: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -55,7 +57,7 @@ def path(
     weights: Any = None,
     offset: Any = None,
     params: Params = None,
-    backend: str | None = None,
+    backend: BackendLike = None,
     folds: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -77,7 +79,7 @@ def stability(
     weights: Any = None,
     offset: Any = None,
     params: Params = None,
-    backend: str | None = None,
+    backend: BackendLike = None,
     folds: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -103,7 +105,7 @@ def compare(
     weights: Any = None,
     offset: Any = None,
     params: Params = None,
-    backend: str | None = None,
+    backend: BackendLike = None,
     folds: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -125,7 +127,7 @@ def explain(
     weights: Any = None,
     offset: Any = None,
     params: Params = None,
-    backend: str | None = None,
+    backend: BackendLike = None,
     **hyperparameters: Any,
 ) -> str:
     """Return the objective in formulas, with every default spelled out, and the choice of backend."""
@@ -137,6 +139,13 @@ def explain(
         return explain_fit(job.fitter, job.all_rows(), job.source.description)
 
 
+def penalty_shape(spec: SpecLike, b: Any = None, *, params: Params = None, **hyperparameters: Any) -> Shape:
+    """Return what the spec's penalty charges for a single coefficient: at each `b`, or else from −4 to 4."""
+    parsed, names = read_spec(spec, params, hyperparameters)
+    _require_single_values(names)
+    return shape_of(parsed, names, b)
+
+
 def to_cvxpy(
     spec: SpecLike,
     data: Any,
@@ -145,7 +154,7 @@ def to_cvxpy(
     weights: Any = None,
     offset: Any = None,
     params: Params = None,
-    backend: str | None = None,
+    backend: BackendLike = None,
     **hyperparameters: Any,
 ) -> Any:
     """Return the compiled `cvxpy.Problem`, rescaled for solvers.
@@ -166,7 +175,7 @@ def to_osqp(
     weights: Any = None,
     offset: Any = None,
     params: Params = None,
-    backend: str | None = None,
+    backend: BackendLike = None,
     **hyperparameters: Any,
 ) -> OsqpProblem:
     """Return `(P, q, A, l, u)`, rescaled for solvers. Its `coefficients(x)` leads back to the data's units."""
@@ -174,12 +183,16 @@ def to_osqp(
     return export_osqp(_single_problem(job, "osqp"))
 
 
+def _require_single_values(names: Hyperparameters) -> None:
+    if names.varying:
+        name = greek(names.varying[0])
+        raise SpecError(f"{name} needs a single value here", advice=f"Pass one, as in {name}=0.1.")
+
+
 def _single_problem(job: Job, backend: str) -> Problem:
     if other := job.binding.spec.method or job.binding.spec.relax:
         raise SpecError(f"{other.word.name} is not one optimization problem, so it cannot be exported", other.span)
-    if job.names.varying:
-        name = greek(job.names.varying[0])
-        raise SpecError(f"{name} needs a single value here", advice=f"Pass one, as in {name}=0.1.")
+    _require_single_values(job.names)
     with threads(None):
         problem = job.fitter.problem(job.all_rows(), job.names.fixed)
     choose_backends(BackendName(backend), problem)

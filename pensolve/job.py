@@ -12,7 +12,7 @@ from pensolve.data.dataset import Dataset, load_dataset
 from pensolve.data.roles import Inputs
 from pensolve.errors import SpecError
 from pensolve.fitting.assembly import Assembler
-from pensolve.fitting.backends import requested_backend
+from pensolve.fitting.backends import BackendLike, requested_backend
 from pensolve.fitting.fitted import Method
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.pls import PartialLeastSquares
@@ -54,7 +54,7 @@ class Job:
         spec: Spec,
         names: Hyperparameters,
         inputs: Inputs,
-        backend: str | None,
+        backend: BackendLike,
         n_jobs: int | None = None,
         progress: bool | None = None,
         *,

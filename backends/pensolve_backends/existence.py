@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Mask
 from pensolve_backends.coordinate import Description
+from pensolve_backends.gap import objective_of
 from pensolve_backends.losses.general import GeneralLoss
 from pensolve_backends.losses.streamed import StreamedLoss
 from pensolve_backends.problem import Problem
@@ -18,6 +19,7 @@ from pensolve_backends.terms import Convex, GroupNorms
 FAR = 1e30
 # At a certified point the gradient is far below this, so a margin that pulls harder is not on its way to infinity.
 SPENT = 1e-6
+FREE = 1e-11
 # Margins whose Gram matrix has no eigenvalue below this share of the largest leave no direction open.
 COLLINEAR = 1e-11
 LARGEST_GRAM = 2000
@@ -38,7 +40,18 @@ def find_escape(problem: Problem, coef: Floats, certified: Mask) -> tuple[int, F
     for point in sorted(last_of_each.values()) if problem.is_convex else range(problem.points):
         if (direction := _escape(problem, point, coef[point] if certified[point] else None)) is not None:
             return point, direction
-    return None
+    return None if problem.loss.is_opaque else _escape_along_itself(problem, coef, certified)
+
+
+def _escape_along_itself(problem: Problem, coef: Floats, certified: Mask) -> tuple[int, Floats] | None:
+    """Only its values show what a `Convex` term leaves open: a perfect fit that costs no more at twice the size."""
+    if not any(isinstance(term, Convex) for term in problem.terms):
+        return None
+    with np.errstate(all="ignore"):
+        is_perfect = problem.loss.evaluate(coef)[0] < SPENT * problem.loss.null_loss
+        is_free = objective_of(problem, 2 * coef) <= objective_of(problem, coef) + FREE
+    points = np.flatnonzero(certified & is_perfect & is_free & (np.abs(coef).max(axis=1) > 1))
+    return (int(points[0]), coef[points[0]]) if points.size else None
 
 
 def _escape(problem: Problem, point: int, solution: Floats | None) -> Floats | None:

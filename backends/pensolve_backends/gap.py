@@ -8,7 +8,9 @@ import scipy.sparse as sp
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import CONSTRAINT_TOLERANCE, Verdict, budget_of, describe_rows
 from pensolve_backends.coordinate import Description
+from pensolve_backends.layout import Layout
 from pensolve_backends.problem import Problem
+from pensolve_backends.terms import Convex, GroupNorms
 
 
 class ConeProgram(NamedTuple):
@@ -30,29 +32,33 @@ class ConeProgram(NamedTuple):
         """Return the dual objective at z, which lies in the dual cone, less what its residual could hide near x."""
         curved = self.P @ x
         residual = curved + self.c + z @ self.A
-        hidden = (
-            hidden_by(residual[coefficients], x[coefficients]) + np.delete(np.abs(residual * x), coefficients).sum()
-        )
-        return float(self.constant - curved @ x / 2 - self.b @ z - hidden)
+        reach = 2 * np.abs(x)
+        reach[coefficients] = reach_of(x[coefficients])
+        return float(self.constant - curved @ x / 2 - self.b @ z - np.abs(residual) @ reach)
 
 
-def hidden_by(residual: Floats, coef: Floats) -> float:
-    """Return what unbalanced slopes could gain. A coefficient at 0 may belong anywhere within its natural size, 1."""
-    return float(np.abs(residual) @ np.maximum(np.abs(coef), 1))
+def reach_of(coef: Floats) -> Floats:
+    """Return how large the optimum is taken to be at most: the answer's size, and as much again or at least 1.
+
+    With the answer's size alone, a coefficient that stopped short on its way out would show no gap at all.
+    """
+    return np.asarray(np.abs(coef) + np.maximum(np.abs(coef), 1))
 
 
 @np.errstate(all="ignore")  # a wild solution must fail quietly
 def objective_of(problem: Problem, coef: Floats) -> Floats:
     """Return each point's objective, which is +∞ where a constraint is broken."""
-    layout = problem.layout
-    total = problem.loss.evaluate(coef)[0] + Description.of(layout.pieces, coef).total
-    if layout.coupling is not None:
-        total += describe_rows(layout, layout.coupling, coef).total
-    for term in problem.norms:
-        total += term.value(coef)
+    total = problem.loss.evaluate(coef)[0] + cost_of(problem.layout, problem.norms, coef)
     for ball in problem.balls:
         total[ball.measure(coef) > ball.radius * (1 + CONSTRAINT_TOLERANCE)] = np.inf
     return np.where(np.isnan(total), np.inf, total)
+
+
+def cost_of(layout: Layout, norms: list[GroupNorms | Convex], coef: Floats) -> Floats:
+    total = Description.of(layout.pieces, coef).total
+    if layout.coupling is not None:
+        total += describe_rows(layout, layout.coupling, coef).total
+    return sum((term.value(coef) for term in norms), total)
 
 
 @np.errstate(invalid="ignore")

@@ -18,6 +18,7 @@ from pensolve_backends.problem import Backend, Duals, Problem, Solution
 NEAR_CORNER = 1e-5
 # The accuracy asked of each further finish. Each starts from a fresh gradient, so it also undoes drift.
 REFINEMENTS = [1e-2, 1e-4, 1e-6, 1e-8]
+FIRST_POINTS = 16
 
 
 class Infeasible(Exception):
@@ -75,6 +76,19 @@ def solve_certified(problem: Problem, backends: Sequence[Backend], *, must_exist
     if not result.verdict.passed.all():
         raise NotCertified(result)
     return result
+
+
+def finite_points(problem: Problem, backend: Backend) -> int:
+    """Return how many of a path's first points have a finite solution. Those past them are slow, so few are tried."""
+    count, most = 0, 0 if backend.declines(problem) else problem.points
+    while count < most:
+        tried = min(count + max(count // 2, FIRST_POINTS), most)
+        try:
+            solve_certified(problem.at(np.arange(tried)), [backend])
+            count = tried
+        except (Unbounded, NotCertified) as failure:  # near the edge, a run to infinity may only fail its check
+            most = failure.point
+    return most
 
 
 @np.errstate(invalid="ignore", over="ignore")  # on an infeasible problem, iterates may overflow

@@ -166,8 +166,14 @@ class Problem:
 
     @property
     def is_sorted_norm(self) -> bool:
-        """Whether the problem is a smooth loss and one sorted norm, which has a solver of its own."""
-        return len(self.terms) == len(self.sorted_norms) == 1 and not self.loss.is_opaque
+        """Whether there is a smooth loss, one sorted norm, and at most some other coefficients fixed at 0."""
+        if len(self.sorted_norms) != 1 or self.loss.is_opaque:
+            return False
+        others = [term for term in self.terms if term is not self.sorted_norms[0]]
+        pins = (
+            isinstance(term, Separable) and not np.any(term.table.domain) and not term.target.any() for term in others
+        )
+        return all(pins) and not touched(others, self.size)[self.sorted_norms[0].columns].any()
 
     @cached_property
     def groups(self) -> Groups | None:

@@ -42,4 +42,7 @@ class SortedNorm:
     def expression(self, variable: Any, scale: Floats) -> tuple[Any, float, float]:
         import cvxpy as cp
 
-        return cp.dotsort(cp.abs(cp.multiply(scale / scale.max(), variable)), self.weights), scale.max(), 0.0
+        # With a weight for every entry, dotsort's own variables could drift without end, and solvers stall.
+        sizes, least = cp.abs(cp.multiply(scale / scale.max(), variable)), self.weights[-1]
+        above = cp.dotsort(sizes, self.weights[:-1] - least) if len(scale) > 1 else 0
+        return least * cp.sum(sizes) + above, scale.max(), 0.0

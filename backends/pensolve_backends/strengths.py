@@ -29,6 +29,8 @@ WEIGHTS_COUNT = 0.1
 FROZEN = 1e-8
 # Fits closer than this, on a response of size 1, differ only by the solver's last digits.
 STILL = 1e-10
+# A fit that usual strengths do not move may drift this far by rounding, at strengths far past them.
+DRIFT = 1e-3
 # Newton's method leaves gradients a little off, and the grid's first model must be empty all the same.
 NEWTON_ERROR = 1e-10
 # Groups are solved less exactly than single coefficients.
@@ -62,7 +64,8 @@ def find_reach(problem_at: ProblemAt, solve: Solve, *, as_weights: bool) -> Reac
         return Reach(1.0)
     if ends.is_sorted_norm and not ends.sorted_norms[0].weight[0]:
         unit = Clusters.of(ends.at(np.ones(1, np.int64)))
-        limit = solve(Problem(ends.loss, (_pinned(unit.term.columns.ravel(), np.zeros(ends.size)),), 1))
+        pin = _pinned(unit.term.columns.ravel(), np.zeros(ends.size))
+        limit = solve(Problem(ends.loss, (*unit.problem.piecewise, pin), 1))
         return Reach(unit.overload(limit[0]) * (1 + GROUP_MARGIN) or 1.0)
     if not (ends.layout.rows or ends.balls or ends.why_conic):
         top = _freezing_strength(ends, growth, solve)
@@ -171,13 +174,13 @@ def _search(problem_at: ProblemAt, solve: Solve, measure: Measure, natural: tupl
     decade = PROBES_PER_DECADE
     low, high = (round(decade * np.log10(strength)) for strength in natural)
 
-    def probe(start: int, stop: int) -> tuple[Floats, Floats]:
-        """Return exponents and their fits. Strengths far from any that matter may fail, and are left out."""
+    def probe(start: int, stop: int, least_share: float = 1) -> tuple[Floats, Floats]:
+        """Return exponents and their fits. Those that fail are left out, if enough others pass."""
         exponents = np.arange(start, stop, -1) / decade
         try:
             return exponents, solve(problem_at(10**exponents))
         except NotCertified as failure:
-            if np.mean(passed := failure.result.verdict.passed) < 0.5:
+            if np.mean(passed := failure.result.verdict.passed) < least_share:
                 raise
             return exponents[passed], failure.result.coef[passed]
 
@@ -189,8 +192,8 @@ def _search(problem_at: ProblemAt, solve: Solve, measure: Measure, natural: tupl
         )
 
     high, low = high + 4 * decade, low - 2 * decade
-    exponents, fits = probe(high, low)
-    extension = DECADES_PER_EXTENSION * decade
+    exponents, fits = probe(high, low, 0.5)
+    was_still, extension = not way_from_start(fits).any(), DECADES_PER_EXTENSION * decade
     try:
         for _ in range(MOST_EXTENSIONS):
             if not (way := way_from_start(fits)).any() or way[decade] > NEAR_LIMIT / 10:
@@ -206,7 +209,7 @@ def _search(problem_at: ProblemAt, solve: Solve, measure: Measure, natural: tupl
         pass  # strengths this extreme are past what rounding allows, so the range ends before them
 
     from_top, from_bottom = way_from_start(fits), way_from_start(fits[::-1])
-    if not from_top.any():
+    if not from_top.any() or (was_still and measure(fits)[0][1][-1] < DRIFT):
         return Reach(natural[0])
     frozen = int(np.argmax(from_top > FROZEN))
     if frozen > decade and from_top[frozen] > 100 * FROZEN:

@@ -13,6 +13,8 @@ from pensolve.errors import SpecError
 
 # CVXPY takes a power as a fraction, which is this close if it is not exact.
 LARGEST_DENOMINATOR = 2**24
+# These keep the sizes of the parts finite.
+LARGEST_LOG, POWERS = 100, (0.001, 20)
 RULES = (
     "Convex parts may be added, multiplied by a number of at least 0, or put through a convex function "
     "that rises with them."
@@ -130,19 +132,17 @@ class _Writer:
                 return Scaled(cp.sum(cp.multiply(first.size / size, first.unit)), size * share, level * share)
             case "sum_largest":
                 x = first.evened()
-                count = min(float(last.level), x.unit.size)
-                return Scaled(
-                    cp.dotsort(x.unit, np.clip(count - np.arange(np.ceil(count)), 0, 1))
-                    if count % 1
-                    else cp.sum_largest(x.unit, int(count)),
-                    x.size,
-                )
+                whole, part = divmod(float(last.level), 1)
+                shares = (int(whole), 1 - part), (int(whole) + 1, part)
+                return Scaled(sum(share * _largest(x.unit, k) for k, share in shares if k and share), x.size)
         x = first.folded() if node.atom.reads == "each" else first.evened()
         return Scaled(getattr(cp, str(node.head))(x.unit), x.size)
 
     def _power(self, node: Expression, base: Scaled, exponent: float) -> Scaled:
         if exponent in (0, 1):
             return base if exponent else Scaled(0 * base.unit, 0.0, 1.0)
+        if not POWERS[0] <= abs(exponent) <= POWERS[1]:
+            raise SpecError(f"in {self.subject}, an exponent's size must be from {POWERS[0]} to {POWERS[1]}", node.span)
         x, is_even = base.folded(), exponent > 0 and exponent % 2 == 0
         if not (is_even or x.unit.is_nonneg()):
             raise self.refusal(node, "needs a base that cannot be negative", "Wrap the base in abs(…) or pos(…).")
@@ -151,8 +151,13 @@ class _Writer:
         return Scaled(cp.power(unit, exponent, LARGEST_DENOMINATOR), x.size**exponent)
 
 
+def _largest(unit: Any, count: int) -> Any:
+    return cp.sum_largest(unit, count) if count < unit.size else cp.sum(unit)
+
+
 def _exp(x: Scaled, rate: Any) -> Scaled:
-    return Scaled(cp.exp(cp.multiply(rate * x.size, x.unit)), np.exp(rate * x.level))
+    outside = np.clip(rate * x.level, -LARGEST_LOG, LARGEST_LOG)
+    return Scaled(cp.exp(cp.multiply(rate * x.size, x.unit) + (rate * x.level - outside)), np.exp(outside))
 
 
 def _nonzero(size: Any) -> Any:

@@ -52,13 +52,13 @@ def lower_penalty(definition: Definition, scope: Scope, *arguments: Floats) -> l
     names = dict(zip(map(english, definition.defaults), arguments, strict=True))
     if tables := penalty_tables(body, names, vector, scope.points, size):
         return [term for order, table in tables.items() for term in scope.differences(table, order)]
-    weight = scope.constant(1)
+    weight, multiplier = scope.constant(1), None
     for name, values in names.items():
         if body.degrees(name) == {1} and values.min() >= 0:  # a multiplier of the whole needs no compiling anew
-            weight, names[name] = weight * values, scope.constant(1)
+            weight, multiplier, names[name] = values, name, scope.constant(1)
             break
     settings = [tuple((name, float(values[point])) for name, values in names.items()) for point in range(scope.points)]
-    functions = {setting: _Function(definition, dict(setting)).checked(size) for setting in dict.fromkeys(settings)}
+    functions = {own: _Function(definition, dict(own), multiplier).checked(size) for own in dict.fromkeys(settings)}
     return scope.convex(definition.name, weight, [functions[setting] for setting in settings])
 
 
@@ -71,15 +71,19 @@ def _build_loss(definition: Definition, response: Response, weights: Floats, *ar
         return RowWise(Tabled(added(found[0], line(-floor, 0)), found[1]), y, weights / weights.sum(), float(floor[0]))
     formula = _RowFormula(definition, names)
     formula.check(y)
-    return RowWise(Opaque(formula), y, weights / weights.sum())
+    family, shares = Opaque(formula), weights / weights.sum()
+    if family.has_no_least(y, shares):
+        raise SpecError(f"{definition.name} has no least value on this response", definition.body.span)
+    return RowWise(family, y, shares)
 
 
 @dataclass(frozen=True, eq=False)
 class _Bound:
-    """A definition with a number for each of its own arguments."""
+    """A definition with a number for each of its own arguments. The `multiplier` is 1 here, and applied outside."""
 
     definition: Definition
     names: Mapping[str, float]
+    multiplier: str | None = None
 
     def _given(self, *inputs: Any) -> dict[str, Any]:
         return {**self.names, **dict(zip(self.definition.inputs, inputs, strict=True))}
@@ -87,7 +91,8 @@ class _Bound:
     def _convex(self, fixed: tuple[Floats, ...], *varying: Any) -> tuple[Any, Any, Any]:
         from pensolve.definitions.conic import Scaled, to_convex
 
-        subject = self.definition.name + f" with {spelled(self.names)}" * bool(self.names)
+        shown = {name: value for name, value in self.names.items() if name != self.multiplier}
+        subject = self.definition.name + f" with {spelled(shown)}" * bool(shown)
         found = to_convex(self.definition.body, self._given(*fixed, Scaled(*varying)), subject)
         return found.unit, found.size, found.level
 

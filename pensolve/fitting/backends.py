@@ -1,7 +1,7 @@
 """Choose backends by asking each whether it declines."""
 
 from pensolve.errors import BackendError, SpecError, suggestion
-from pensolve.fitting.plugins import Plugin, installed_names
+from pensolve.fitting.plugins import Plugin, Solver, installed_names
 from pensolve.language.spec import BackendName, Spec
 from pensolve.language.statements import BACKENDS, parse
 from pensolve_backends.external.cvxpy import Cvxpy
@@ -9,6 +9,7 @@ from pensolve_backends.external.osqp import Osqp
 from pensolve_backends.native import Native
 from pensolve_backends.problem import Backend, Problem
 
+BackendLike = str | Solver | type[Solver] | None
 NOT_AN_OPTIMIZATION = "PLS is an algorithm, and not an optimization problem"
 
 

@@ -50,13 +50,20 @@ def too_large() -> SolveError:
     )
 
 
-def no_finite_solution(growth: Floats, names: Sequence[str], values: Values, point: int) -> SolveError:
+def no_finite_solution(
+    growth: Floats, names: Sequence[str], values: Values, point: int, *, is_convex: bool
+) -> SolveError:
     """`growth` is how fast each feature's coefficient runs away."""
     order = np.argsort(-growth, kind="stable").tolist()
     culprits = listed([names[at] for at in order if growth[at] > growth[order[0]] / 10])
+    if not culprits:
+        return NoFiniteSolution(f"there is no finite solution{where(values, point)}: the intercept runs to infinity.")
+    advice = "Put a penalty on them, or leave them out."
+    if not is_convex:
+        advice = "A penalty that levels off cannot hold them: make it stronger, or add a ridge."
     return NoFiniteSolution(
         f"there is no finite solution{where(values, point)}: the fit keeps improving as the coefficients of "
-        f"{culprits} grow.\nThese features separate some outcomes perfectly. Put a penalty on them, or leave them out."
+        f"{culprits} grow.\nThese features separate some outcomes perfectly. {advice}"
     )
 
 

@@ -55,20 +55,26 @@ class Fitter:
         return parts[0] if len(parts) == 1 else Fitted.joined(values, parts)
 
     def solve(self, problem: Problem, values: Values, *, trial: bool) -> Fitted:
-        backends = choose_backends(self.request, problem)
+        backends, lost = choose_backends(self.request, problem), np.zeros(problem.points, np.bool_)
         try:
             solved = solve_certified(problem, backends, must_exist=not trial)
         except Infeasible as failure:
             raise failures.infeasible(failure.sources, values, failure.point) from None
         except NotCertified as failure:
-            raise failures.not_certified(failure, values, [backend.name for backend in backends]) from None
+            if problem.is_convex or problem.loss.is_piecewise_quadratic or not (trial and failure.point):
+                raise failures.not_certified(failure, values, [backend.name for backend in backends]) from None
+            solved = failure.result  # the rest of the path runs to infinity, and has no fits
+            lost[failure.point :] = True
         except TooLarge:
             raise failures.too_large() from None
         except Unbounded as failure:
             names, (count, outputs) = self.binding.selector.names.names, problem.loss.shape
             growth = np.abs(failure.direction[: count * outputs]).reshape(count, outputs).max(axis=1)
-            raise failures.no_finite_solution(growth, names, values, failure.point) from None
+            raise failures.no_finite_solution(
+                growth, names, values, failure.point, is_convex=problem.is_convex
+            ) from None
         coef, intercept = problem.user_coef(solved.coef), problem.user_intercept(solved.coef)
+        coef[lost] = intercept[lost] = np.nan
         objective = problem.user_objective(solved.verdict.objective)
         names = [backends[position].name for position in solved.solver.tolist()]
         return Fitted(values, coef, intercept, objective, names, _Solved(problem, solved))

@@ -2,14 +2,25 @@
 
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pensolve.errors import BackendError
 from pensolve_backends.problem import Problem, Solution
 
 GROUP = "pensolve.backends"
+
+
+class Solver(Protocol):
+    """What another package provides. It may also have a `name`."""
+
+    def declines(self, problem: Problem) -> str | None:
+        """Return the reason why it cannot take the problem, or None if it can."""
+
+    def solve(self, problem: Problem) -> ArrayLike:
+        """Return approximate coefficients in solver units, points × size, with NaN at any point that failed."""
 
 
 def installed_names() -> list[str]:

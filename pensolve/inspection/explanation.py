@@ -31,7 +31,7 @@ STAND_INS = 4
 STANDARDIZED = "sⱼ·βⱼ, where sⱼ is the feature's standard deviation (1 for a level or a constant)"
 
 
-class _AnyFeatures(Selector):
+class AnyFeatures(Selector):
     """Stands in for features not yet seen: a name is one of them, and any other list is all of them."""
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class _AnyFeatures(Selector):
 
 
 def explain_without_data(spec: Spec, names: Hyperparameters, request: BackendName) -> str:
-    binding, ones, odd = Binding(spec, names, _AnyFeatures(), None), np.ones(STAND_INS), np.arange(STAND_INS) % 2
+    binding, ones, odd = Binding(spec, names, AnyFeatures(), None), np.ones(STAND_INS), np.arange(STAND_INS) % 2
     rows, response = Rows(np.eye(STAND_INS), ones, ones), Response(odd / 2 + 0.25, (0, 1), odd, event=ones > 0)
     if spec.family.is_squared:
         loss = SquaredLoss(None, rows, intercept=True)

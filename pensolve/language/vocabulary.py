@@ -125,6 +125,7 @@ PENALTIES = by_name(
         "Σ({λ}·|bⱼ| − bⱼ²/(2·{γ}) up to |bⱼ| = {γ}·{λ}, and level from there)",
         (STRENGTH, Real("γ", low=1, strict=True, default=3)),
         _mcp,
+        levels_off=True,
         help="Selects as the lasso does, but leaves large coefficients unshrunk. Not convex",
     ),
     Word(
@@ -132,6 +133,7 @@ PENALTIES = by_name(
         "Σ({λ}·|bⱼ| up to |bⱼ| = {λ}, bending to level at {γ}·{λ})",
         (STRENGTH, Real("γ", low=2, strict=True, default=3.7)),
         _scad,
+        levels_off=True,
         help="Is the lasso for small coefficients, and leaves large ones unshrunk. Not convex",
     ),
 )

@@ -14,7 +14,7 @@ class Word:
 
     `formula` has a slot for each argument, by name or by position. `lower` takes a `Scope`, then the arguments with
     one value per path point. A word that `combines` treats features as models to average; one that is `ordered`
-    reads their order. One that `is_defined` is a user's own.
+    reads their order. One that `is_defined` is a user's own, and one that `levels_off` is not convex.
     Elastic nets are priors, and with bounds they are the terms under which degrees of freedom are defined.
     `help` is its line in docs/reference.md.
     """
@@ -30,6 +30,7 @@ class Word:
     is_bound: bool = False
     is_defined: bool = False
     reads_groups: bool = False
+    levels_off: bool = False
     help: str = ""
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from pensolve.errors import PensolveError, suggestion
 from pensolve.language.names import greek, spelled
 from pensolve.plots.bars import MOST_ROWS, draw_bars, draw_ranges, draw_rates, name_rows, rows_height
-from pensolve.plots.canvas import MUTED, SMALL, new_figure, one_panel
+from pensolve.plots.canvas import COLOURS, LITERAL, MUTED, SMALL, new_figure, one_panel
 from pensolve.plots.curves import (
     draw_axis,
     draw_bands,
@@ -27,6 +27,7 @@ from pensolve.text import counted, listed, printable
 from pensolve_backends.arrays import Floats, Indices
 
 if TYPE_CHECKING:  # these import the solvers, which a loaded model does without
+    from pensolve.inspection.shapes import Shape
     from pensolve.resampling.result import Stability
     from pensolve.resampling.sweep import Sweep
 
@@ -40,6 +41,15 @@ def path_figure(path: CoefPath, ax: Axes | None) -> Figure:
     title = f"Path along {greek(path.name)}\n{spelled(path.params, digits=4)}".strip()
     figure, panel = one_panel(title, PATH_INCHES, ax)
     _path_panel(panel, path, None, None)
+    return figure
+
+
+def shape_figure(shape: "Shape", ax: Axes | None) -> Figure:
+    figure, panel = one_panel("The penalty on one coefficient", PATH_INCHES, ax)
+    panel.plot(shape.b, shape.value, color=COLOURS[len(panel.lines) % len(COLOURS)], label=printable(shape.label))
+    panel.set(xlabel="b", ylabel="penalty")
+    for text in panel.legend(frameon=False, fontsize=SMALL).get_texts():
+        text.set(**LITERAL)
     return figure
 
 

@@ -54,7 +54,8 @@ def save(model: Model, file: str | os.PathLike[str]) -> None:
             "array_width": encoding.array_width,
             "candidates": encoding.candidates and asdict(encoding.candidates),
         },
-        "cv": cv and {name: value for name, value in asdict(cv).items() if name not in ("folds", "predictions")},
+        "cv": cv
+        and {name: value for name, value in asdict(cv).items() if name not in ("folds", "predictions", "scoring")},
         "formulas": list(map(asdict, model.formulas)),
         "warnings": model.warnings,
     }

@@ -131,6 +131,8 @@ def verdict(model: Model) -> list[str]:
             f"Certified {certificate.kind}: objective {model.objective:.7g}, solved by {model.backend}; "
             f"the worst error is {max(certificate.conditions, certificate.excess):.1g} of the tolerance."
         )
+    if certificate.kind == "stationary":
+        lines.append("This is a stationary point of a problem that is not convex, so a lower objective may exist.")
     several = ["The minimizer is not unique: other coefficients are just as good."] * (not certificate.unique)
     lines += [f"Note: {note}" for note in training.notes + several]
     return [printable(line) for line in lines if line]

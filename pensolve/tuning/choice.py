@@ -9,7 +9,7 @@ from pensolve.fitting.sample import Sample
 from pensolve.job import Job
 from pensolve.language.names import greek
 from pensolve.language.spec import BackendName
-from pensolve.results.cross_validation import CrossValidation
+from pensolve.results.cross_validation import CrossValidation, Scoring
 from pensolve.results.model import Model
 from pensolve.tuning.criteria import Criterion
 from pensolve.tuning.evidence import Evidence
@@ -48,13 +48,16 @@ def _tuned(job: Job, sample: Sample, split: Split | None) -> Model:
     tuned, rule = Search(job.fitter, sample, evidence).run(), tune.option("rule") or "min"
     cv = CrossValidation(name, scheme, job.binding.metric, rule, tuned.curves, tuned.best, tuned.lowest, tuned.simplest)
     if split:
-        cv = replace(cv, folds=split.labels, predictions=tuned.predictions(cv.chosen))
+        scoring = Scoring(tuned.weights, _measure(job, tuned.setting))
+        cv = replace(cv, folds=split.labels, predictions=tuned.predictions(cv.chosen), scoring=scoring)
 
     fitted, point = job.method.fit(sample, {**tuned.setting, name: cv.lambdas}), cv.position(cv.chosen)
     notes = list(split.notes if split else ())
     if tuned.at_end:
         meaning = "where the fit has all but reached its limit" if job.names.unset else "so a better one may lie beyond"
         notes.append(f"The best {greek(name)} is at an end of the values tried, {meaning}.")
+    if tuned.cut_short:
+        notes.append(f"The grid stops at {greek(name)} = {cv.lambdas[-1]:.4g}: below it, a fit runs to infinity.")
     if split is None and 2 * np.count_nonzero(fitted.coef[point].any(axis=1)) > sample.count:
         notes.append(
             f"{scheme.upper()} is unreliable for a model with nearly as many features as rows. Compare with cv."
@@ -63,6 +66,13 @@ def _tuned(job: Job, sample: Sample, split: Split | None) -> Model:
         notes.append("The 1se rule chose the empty model: no feature improves on it by one standard error.")
     assembler = job.assembler(sample)
     return replace(assembler.model(fitted, point, notes), cv=cv, path=assembler.path(fitted, name, complete=False))
+
+
+def _measure(job: Job, setting: dict[str, float]) -> str:
+    if (metric := job.binding.metric) in OF_PREDICTIONS:
+        return metric
+    numbers = ", ".join(f"{value:g}" for value in job.binding.loss_arguments(setting) if isinstance(value, float))
+    return f"{job.binding.spec.family.name}{f'({numbers})' * bool(numbers)} {metric}"
 
 
 def _holdout(job: Job, split: Split) -> Holdout:

@@ -13,7 +13,8 @@ from pensolve.language.arithmetic import evaluate
 from pensolve.language.spec import BackendName
 from pensolve_backends.arrays import Floats
 from pensolve_backends.finish.exact import TooLarge
-from pensolve_backends.pipeline import Infeasible, NotCertified, solve_certified
+from pensolve_backends.native import Native
+from pensolve_backends.pipeline import Infeasible, NotCertified, finite_points, solve_certified
 from pensolve_backends.problem import Problem
 from pensolve_backends.strengths import find_reach
 from pensolve_backends.terms import Ball
@@ -28,21 +29,22 @@ DISTINCT = 1e-9
 
 @dataclass(frozen=True)
 class Grid:
-    """Strengths, even in their logarithm and descending. Past a `closed` top, the fit no longer changes."""
+    """Strengths, even in their logarithm and descending. Past a `closed` top, the fit no longer changes.
+
+    It is `cut_short` if the next strength down has no finite solution.
+    """
 
     strengths: Floats
     closed: bool
+    cut_short: bool = False
 
-    def beyond(self, upward: bool) -> Floats:
-        """Return two more decades at the same spacing, descending."""
+    def grown(self, upward: bool) -> "Grid":
+        """Return the grid with two more decades at the same spacing."""
         step = np.log10(self.strengths[0] / self.strengths[1])
         # The usual grid has 49.5 steps in two decades, so rounding to the nearest would turn on the last bit.
         steps = step * np.arange(1, np.ceil(round(GROWTH_DECADES / step, 6)) + 1)
-        more: Floats = self.strengths[0] * 10 ** steps[::-1] if upward else self.strengths[-1] / 10**steps
-        return more
-
-    def joined(self, more: Floats) -> "Grid":
-        return Grid(np.sort(np.concatenate([self.strengths, more]))[::-1], self.closed)
+        more = self.strengths[0] * 10**steps if upward else self.strengths[-1] / 10**steps
+        return replace(self, strengths=np.sort(np.concatenate([self.strengths, more]))[::-1])
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,17 @@ class Axis:
             raise SpecError(f"no automatic grid could be found for {self.name}", advice="Give it candidates.") from None
         span = WIDE_SPAN if len(self.sample.marginals.covariances) > self.sample.count else SPAN
         ratio = span if reach.bottom is None else reach.bottom / reach.top
-        return Grid(reach.top * ratio ** (np.arange(POINTS) / (POINTS - 1)), closed=reach.bottom is None)
+        strengths = reach.top * ratio ** (np.arange(POINTS) / (POINTS - 1))
+        return self.finite_part(Grid(strengths, closed=reach.bottom is None))
+
+    def finite_part(self, grid: Grid) -> Grid:
+        """A penalty that levels off stops holding a likelihood back once its features separate the outcomes."""
+        if self.fitter.binding.spec.family.is_squared or not any(
+            use.word.levels_off for use in self.fitter.binding.spec.penalty
+        ):
+            return grid
+        count = finite_points(self._problem(grid.strengths), Native())
+        return grid if count in (0, len(grid.strengths)) else Grid(grid.strengths[:count], grid.closed, cut_short=True)
 
     def values(self, strengths: Floats) -> Floats:
         """Return the name's values for these strengths, simplest model first."""

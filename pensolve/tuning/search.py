@@ -8,7 +8,7 @@ import numpy as np
 from pensolve.errors import DataError, SolveError
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.sample import Sample
-from pensolve.results.cross_validation import Curve
+from pensolve.results.cross_validation import Curve, mean_and_se
 from pensolve.tuning.evidence import Evidence, Scored
 from pensolve.tuning.grid import Axis, Grid
 from pensolve_backends.arrays import Floats, Mask
@@ -42,7 +42,10 @@ class _Line:
 
 @dataclass(frozen=True)
 class Tuned:
-    """`curves` run from the largest value down. `at_end` if a better value may lie outside those tried."""
+    """`curves` run from the largest value down. `at_end` if a better value may lie outside those tried.
+
+    `weights` are those of the folds that have scores. If `cut_short`, no smaller value has a finite solution.
+    """
 
     setting: dict[str, float]
     curves: list[Curve]
@@ -50,6 +53,8 @@ class Tuned:
     lowest: float
     simplest: float
     at_end: bool
+    cut_short: bool
+    weights: Floats
     predictions: Callable[[float], Floats | None]
 
 
@@ -81,7 +86,9 @@ class Search:
         within = int(np.argmax(scores <= _with_ties(scores[best] + curves[index].se[best])))
         at_end = self._open_end(line) is not None and self._names.is_open_ended(self._name)
         curves = [curve.reordered(self._order) for curve in curves]
-        return Tuned(line.setting, curves, index, float(values[best]), float(values[within]), at_end, line.predictions)
+        picks, weights = (float(values[best]), float(values[within])), self._evidence.weights[self._scoring]
+        cut_short = bool(line.grid and line.grid.cut_short)
+        return Tuned(line.setting, curves, index, *picks, at_end, cut_short, weights, line.predictions)
 
     def _candidates(self, line: _Line) -> Floats:
         if self._name in self._names.candidates:
@@ -96,14 +103,14 @@ class Search:
         """Return True if the best is at an open top, False if at the bottom, and None otherwise."""
         best, values = self._curve(line).values[self._best([line])[1]], line.values
         if best == values[-1] and len(values) > 1 and best:
-            return False
+            return None if line.grid and line.grid.cut_short else False
         return True if best == values[0] and not (line.grid and line.grid.closed) else None
 
     def _grow(self, line: _Line) -> bool:
         if line.grid is None or (upward := self._open_end(line)) is None:
             return False
-        more = line.grid.beyond(upward)
-        line.grid, values = line.grid.joined(more), self._axis(line).values(more)
+        before, line.grid = line.grid, self._axis(line).finite_part(line.grid.grown(upward))
+        values = self._axis(line).values(np.setdiff1d(line.grid.strengths, before.strengths)[::-1])
         if not (values := values[(values < line.values.min()) | (values > line.values.max())]).size:
             return False
         (scored,) = self._evidence.score([line.setting | {self._name: values}])
@@ -114,11 +121,9 @@ class Search:
         """Return the mean and its error at the candidates that every fold could fit."""
         scores, weights = line.scores[self._scoring], self._evidence.weights[self._scoring]
         fitted = np.isfinite(scores).all(axis=0) & self._scoring.any()
-        scores, shares = scores[:, fitted], weights / (weights.sum() or 1)
-        mean = shares @ scores
-        se = np.sqrt(shares @ (scores - mean) ** 2 / max(len(shares) - 1, 1))
+        scores = scores[:, fitted]
         setting = {name: line.setting[name] for name in self._names.varying[1:]}
-        return Curve(setting, line.values[fitted], mean, se, scores)
+        return Curve(setting, line.values[fitted], *mean_and_se(scores, weights), scores)
 
     def _best(self, lines: list[_Line]) -> tuple[int, int]:
         """Return the best line, and the best place on its curve."""

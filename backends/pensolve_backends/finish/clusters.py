@@ -9,10 +9,10 @@ from scipy.linalg import cho_factor, cho_solve
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.certificate import ROUNDING, budget_of
-from pensolve_backends.gap import hidden_by
+from pensolve_backends.gap import reach_of
 from pensolve_backends.problem import Problem
 from pensolve_backends.sorted_norm import SortedNorm, descending_fit
-from pensolve_backends.terms import Convex
+from pensolve_backends.terms import Convex, touched
 from pensolve_backends.threads import checkpoint
 
 # Descent ends at this share of the gap that is allowed, or after this many steps that gain nothing.
@@ -43,18 +43,19 @@ class _Face(NamedTuple):
 
 @dataclass(frozen=True)
 class Clusters:
-    """A problem of one point whose only term is a sorted norm. `weights` include the strength."""
+    """A problem of one point that `is_sorted_norm`. `weights` include the strength, and no term reads `free`."""
 
     problem: Problem
     term: Convex
     weights: Floats
+    free: Indices
 
     @staticmethod
     def of(problem: Problem) -> "Clusters":
-        (term,) = problem.terms
-        assert isinstance(term, Convex)
+        (term,) = problem.sorted_norms
         assert isinstance(term.functions[0], SortedNorm)
-        return Clusters(problem, term, term.weight[0] * term.functions[0].weights)
+        free = np.flatnonzero(~touched(problem.terms, problem.size) & (problem.loss.diagonal > 0))
+        return Clusters(problem, term, term.weight[0] * term.functions[0].weights, free)
 
     def lower_bound(self, x: Floats) -> float:
         """Return the dual objective at the nearest slopes that the norm allows, less what they leave unbalanced."""
@@ -68,6 +69,7 @@ class Clusters:
 
     @np.errstate(all="ignore")
     def solve(self, x: Floats) -> Floats:
+        x = np.where(np.isin(np.arange(len(x)), np.append(self.free, self.term.columns)), x, 0)
         if self.weights[0]:
             for rung in np.arange(int(np.log(np.fmin(max(self.overload(x), 1), 1e8)) / np.log(LADDER)) - 1, 0, -1):
                 x = replace(self, weights=self.weights * LADDER**rung)._descend(x)
@@ -93,12 +95,13 @@ class Clusters:
         return np.asarray(np.sum(np.sort(np.abs(coef[:, self.term.columns]) * self.term.scale) @ self.weights[::-1], 1))
 
     def _bound(self, x: Floats, value: float, gradient: Floats) -> float:
-        residual, scale = gradient.copy(), self.term.scale
+        residual, scale = np.zeros(len(x)), self.term.scale
+        residual[self.free] = gradient[self.free]
         for columns in self.term.columns:
             z = x[columns] * scale
             pulls = z * (self.weights[0] / (np.abs(z).max() or 1)) - gradient[columns] / scale
-            residual[columns] += scale * SortedNorm(self.weights).nearest_slopes(pulls)
-        return float(value - gradient @ x - hidden_by(residual, x))
+            residual[columns] = gradient[columns] + scale * SortedNorm(self.weights).nearest_slopes(pulls)
+        return float(value - gradient @ x - np.abs(residual) @ reach_of(x))
 
     def _face(self, x: Floats, gradient: Floats, *, split: bool) -> _Face:
         """To `split` is to cut each cluster where the steepest descent would part it."""
@@ -122,8 +125,7 @@ class Clusters:
 
     def _direction(self, x: Floats, gradient: Floats, face: _Face) -> tuple[Floats, Floats]:
         """Return Newton's step for the sizes and for the free coefficients. Splits that it would cross are undone."""
-        loss, live, cut = self.problem.loss, face.live, face.cut
-        free = np.delete(np.arange(len(x)), np.append(self.term.columns, np.flatnonzero(loss.diagonal == 0)))
+        loss, free, live, cut = self.problem.loss, self.free, face.live, face.cut
         columns, unit = np.append(face.columns[live], free), np.append(face.unit[live], np.ones(len(free)))
         slopes = gradient[columns] * unit + np.append((self.weights * live)[live], 0 * free)
         sizes, others, alone = np.zeros(cut.shape), np.zeros(len(x)), np.ones(len(free), np.bool_)

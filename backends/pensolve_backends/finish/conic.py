@@ -12,7 +12,7 @@ from pensolve_backends.certificate import ROUNDING, Verdict, budget_of
 from pensolve_backends.external.cvxpy import compiled_points, in_turn
 from pensolve_backends.finish.clusters import Clusters
 from pensolve_backends.finish.snap import snap
-from pensolve_backends.gap import ConeProgram, certify_by_gap, hidden_by
+from pensolve_backends.gap import ConeProgram, certify_by_gap, reach_of
 from pensolve_backends.problem import Problem
 
 # For each point in turn, attempts at its coefficients and a lower bound, which are made only if they are asked for.
@@ -30,8 +30,10 @@ ATTEMPTS = [
 AMPLE = 0.02
 # Past this many coefficients, a dense Hessian costs more than a cone for each row.
 LARGEST_HESSIAN = 500
-MOST_NEWTON_STEPS, DAMPING = 30, 1e-10
-SHARES = 0.5 ** np.arange(20)
+MOST_NEWTON_STEPS = 40
+# Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise.
+LEAST_DAMPING, FIRST_DAMPING = 1e-12, 1e-4
+SHARES = 0.5 ** np.arange(10)
 
 
 def finish_by_gap(problem: Problem, answers: Floats) -> tuple[Floats, Verdict]:
@@ -76,30 +78,30 @@ def _at_once(problem: Problem) -> Iterator[Iterator[tuple[Floats, float]]]:
 def _by_newton(problem: Problem) -> Iterator[Iterator[tuple[Floats, float]]]:
     start = problem.loss.start.copy()
     for compiled in compiled_points(problem, with_loss=False):
-        yield map(partial(_newton, problem, _Clarabel(*compiled), start), ATTEMPTS)
+        yield _newton(problem, _Clarabel(*compiled), start)
 
 
-@np.errstate(all="ignore")
-def _newton(problem: Problem, terms: "_Clarabel", x: Floats, options: dict[str, float]) -> tuple[Floats, float]:
-    """Move x, in place, by minimizing quadratic models of the loss. The bound is for the loss itself."""
-    loss, everything = problem.loss, np.arange(len(x))
-    for _ in range(MOST_NEWTON_STEPS):
-        (value,), (gradient,) = loss.evaluate(x[None])
-        hessian = loss.hessian(x, everything) + DAMPING * np.eye(len(x))
-        goal, bound = terms.solve(options, (hessian, gradient - hessian @ x))
-        step, change = goal - x, hessian @ (goal - x)
-        values, gradients = loss.evaluate(x + SHARES[:, None] * step)
-        # The model's bound rests on its tangent at the goal, so swap that for the loss's own tangent.
-        unforeseen = hidden_by(gradients[0] - gradient - change, goal)
-        bound += values[0] - gradients[0] @ goal + goal @ hessian @ goal / 2 - unforeseen
-        # The terms are convex, so the objective falls wherever the loss bends no more than this.
-        falls = values - value - SHARES * (gradient @ step) <= 0.9 * SHARES * (step @ change) + ROUNDING
-        if not falls.any():
-            break
-        x += SHARES[np.argmax(falls)] * step
-        if unforeseen <= AMPLE / 10 * budget_of(problem, values[0]):
-            break
-    return goal, bound
+def _newton(problem: Problem, terms: "_Clarabel", x: Floats) -> Iterator[tuple[Floats, float]]:
+    """Move x, in place, by minimizing quadratic models of the loss. The bounds are for the loss itself."""
+    loss, everything, damping, attempts = problem.loss, np.arange(len(x)), LEAST_DAMPING, list(ATTEMPTS)
+    for left in reversed(range(MOST_NEWTON_STEPS)):
+        with np.errstate(all="ignore"):
+            (value,), (gradient,) = loss.evaluate(x[None])
+            hessian = loss.hessian(x, everything) + damping * np.eye(len(x))
+            goal, bound = terms.solve(attempts[0], (hessian, gradient - hessian @ x))
+            step, change = goal - x, hessian @ (goal - x)
+            values, gradients = loss.evaluate(x + SHARES[:, None] * step)
+            # The model's bound rests on its tangent at the goal, so swap that for the loss's own tangent.
+            unforeseen = np.abs(gradients[0] - gradient - change) @ reach_of(goal)
+            bound += values[0] - gradients[0] @ goal + goal @ hessian @ goal / 2 - unforeseen
+            # The terms are convex, so the objective falls wherever the loss bends no more than this.
+            falls = values - value - SHARES * (gradient @ step) <= 0.75 * SHARES * (step @ change) + ROUNDING
+        x += np.max(SHARES * falls) * np.nan_to_num(step)
+        damping = max(damping / 10, LEAST_DAMPING) if falls[0] else max(damping * 10, FIRST_DAMPING)
+        if not left or unforeseen <= AMPLE / 10 * budget_of(problem, values[0]) < np.inf:
+            yield goal, bound
+            if not (attempts := attempts[1:]):
+                return
 
 
 class _Clarabel:

@@ -60,6 +60,12 @@ class Opaque:
     def guess(self, y: Floats, shares: Floats, offset: Floats) -> float:
         return float(_minimizer(lambda eta: self._value(y, eta[:, None] + offset) @ shares, 1)[0])
 
+    def has_no_least(self, y: Floats, shares: Floats) -> bool:
+        """Whether the mean loss of a constant falls without end."""
+        with np.errstate(invalid="ignore"):
+            near, far = (self._value(y, 0 * y + np.sinh(PROBES[ends])[:, None]) @ shares for ends in ([1, -2], [0, -1]))
+            return bool(np.any(far < near - 1 - NUDGE * np.abs(near)))
+
     def _best(self, y: Floats) -> Floats:
         return _minimizer(lambda eta: self._value(y, eta), len(y))
 
