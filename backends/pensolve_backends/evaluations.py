@@ -6,6 +6,9 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
 
+# This many numbers are copied sooner than their zeros are found.
+NARROW = 2048
+
 
 class Evaluations:
     """Holds the latest value and gradient at some path points, with the coefficients that gave them."""
@@ -40,5 +43,7 @@ class Evaluations:
 
 def fingerprints(coef: Floats) -> list[bytes]:
     """Return bytes for each point that are equal only if all its coefficients are, and short if most are 0."""
+    if coef.shape[1] <= NARROW:
+        return list(map(np.ndarray.tobytes, coef))
     used = map(np.flatnonzero, coef != 0)
     return [columns.tobytes() + point[columns].tobytes() for point, columns in zip(coef, used, strict=True)]

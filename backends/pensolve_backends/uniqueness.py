@@ -1,6 +1,7 @@
 """Whether a certified solution is one of many."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.coordinate import Description
@@ -41,6 +42,8 @@ def found_not_unique(problem: Problem, coef: Floats, duals: Duals) -> bool:
     if layout.coupling is not None:
         held = layout.coupling[~flat[problem.size :]][:, columns]
         hessian = hessian + held.T @ held
+    if not lapack.dpotrf(hessian - FLAT * np.eye(len(columns)))[1]:  # no direction is flat
+        return False
     curvatures, directions = np.linalg.eigh(hessian)
     level = directions[:, curvatures < FLAT]
     # A coefficient on a corner can leave it only on the side where the penalty's slope balances its force.

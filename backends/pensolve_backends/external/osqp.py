@@ -9,8 +9,8 @@ from pensolve_backends.threads import checkpoint
 # ADMM only has to find the face, since the finish supplies the last digits. OSQP's own polishing does the same
 # job less reliably, and prints. Adapting ρ by iterations rather than by the clock keeps results repeatable.
 SETTINGS = {
-    "eps_abs": 1e-7,
-    "eps_rel": 1e-7,
+    "eps_abs": 1e-5,
+    "eps_rel": 1e-5,
     "eps_prim_inf": 1e-12,
     "eps_dual_inf": 1e-12,
     "max_iter": 4000,

@@ -4,13 +4,12 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats
 from pensolve_backends.coordinate import settle
+from pensolve_backends.finish.allowance import FIRST_ACCURACY
 from pensolve_backends.finish.prices import meet_first_ball
 from pensolve_backends.finish.ties import close_ties
 from pensolve_backends.finish.working_set import descend
 from pensolve_backends.problem import Duals, Problem, Solution
 
-# Where a face is too large to solve exactly, stop at this share of what the certificate allows.
-FIRST_ACCURACY = 0.5
 ONE_ROUNDING = 1e-15
 
 

@@ -6,6 +6,8 @@ from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import GRADIENT_TOLERANCE, L1_TOLERANCE, OBJECTIVE_TOLERANCE, ROUNDING
 from pensolve_backends.problem import Problem
 
+# A solver that is not exact first stops at this share of what the certificate allows.
+FIRST_ACCURACY = 0.5
 # The certificate's first-order bound is a few times the relative error times the penalty.
 BOUND_MULTIPLE = 4.0
 

@@ -174,7 +174,7 @@ def _extrapolate(trail: Trail, size: int) -> None:
         cholesky.extend(trail.gram, row, row + 1, trail.shares)
     for row in range(count):
         trail.shares[row] = 1.0
-    cholesky.solve(trail.gram, count, trail.shares, 0.0)
+    cholesky.solve(trail.gram, count, trail.shares, 0.0, 0.0)
     for row in range(count):
         total += trail.shares[row]
     for i in range(2 * size):

@@ -103,11 +103,11 @@ def remove(lower: Floats, size: int, index: int, cosines: Floats, sines: Floats)
 
 
 @subroutine
-def solve(lower: Floats, size: int, vector: Floats, noise: float) -> None:
-    """Solve LLᵀx = vector in place. The last part is dropped if it is only noise, which its pivot would magnify."""
+def solve(lower: Floats, size: int, vector: Floats, noise: float, instead: float) -> None:
+    """Solve LLᵀx = vector in place. If the last part is only noise, which its pivot would magnify, x ends in `instead`."""
     for row in range(size):
         part = vector[row] - dot(lower[row], vector, row)
-        vector[row] = part / lower[row, row] if row < size - 1 or abs(part) > noise else 0.0
+        vector[row] = part / lower[row, row] if row < size - 1 or abs(part) > noise else instead * lower[row, row]
     _back_substitute(lower, size, vector)
 
 

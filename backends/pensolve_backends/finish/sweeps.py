@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.compiled import inlined, kernel
 from pensolve_backends.coordinate import Description, around, minimize
+from pensolve_backends.decrement import LARGEST_FACE
 from pensolve_backends.finish import allowance, anderson
 from pensolve_backends.finish.cholesky import add_multiple, dot
 from pensolve_backends.layout import Pieces
@@ -69,20 +70,22 @@ class Sweeps:
         self._columns = Columns(*stored, centre, along, weight, diagonal, self._working[self._order])
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
-        strength = Description.of(self._pieces, x, self._working, points).strength
-        return allowance.scaled(allowance.by_conditions(self._problem, self._working, strength), self._accuracy)
+        """Sweeping on costs less than the Hessian that the certificate would need for a model that is not large."""
+        strength = Description.of(self._pieces, np.zeros((len(points), x.shape[1])), self._working, points).strength
+        if np.count_nonzero(x[-1]) > LARGEST_FACE:
+            return allowance.scaled(allowance.by_conditions(self._problem, self._working, strength), self._accuracy)
+        return allowance.scaled(allowance.by_first_order(self._problem, self._working, strength, x[-1]), self._accuracy)
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         solutions, spare = np.empty((len(points), x.shape[1])), np.empty(self._height + 2)
         x, gradients = x[:, self._order], gradients[:, self._order]
-        allowed = self.allowed(points, np.zeros_like(solutions))[:, self._order]
         for at, point in enumerate(points):
             if at < len(x):
                 state = State(x[at].copy(), gradients[at].copy(), np.zeros_like(spare))
             else:  # a path's start is the solution at the point before, or near enough to try
                 goal = 2 * state.x - (solutions[at - 2] if at > 1 else x[0])
                 _leap(self._columns, self._pieces, point, np.arange(len(goal)), goal, state, spare)
-            self._descend(point, state, allowed[at].copy(), spare)
+            self._descend(point, state, self.allowed(points[[at]], state.x[None])[0, self._order], spare)
             solutions[at] = state.x
         return solutions[:, np.argsort(self._order)], np.empty((len(points), 0))
 

@@ -12,6 +12,9 @@ from pensolve_backends.coordinate import around, pull, pull_at_zero
 from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact, TooLarge
 from pensolve_backends.finish.grouped import Grouped
 from pensolve_backends.finish.newton import BLOCK_POINTS, Solver, minimize
+from pensolve_backends.decrement import LARGEST_FACE
+from pensolve_backends.finish.allowance import FIRST_ACCURACY
+from pensolve_backends.finish.row_newton import RowNewton, suits_rows
 from pensolve_backends.finish.sweeps import Sweeps
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Problem
@@ -30,6 +33,8 @@ TREND = 0.8
 CROWDED = 0.8
 # So few that factoring them all beats sweeps, and beats screening that may leave constraints with no solution.
 FEW_IN_USE = 500
+# A sweep of sparse columns costs far less.
+FEW_SPARSE = 200
 BLOCK_CELLS = 2**16
 
 
@@ -62,7 +67,7 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
         points = done + np.arange(len(starts) if each_own else reach)
         block = coef[done : done + len(points)]
         block[:] = starts
-        solver = _solver(problem, int(used.sum()), working, accuracy)
+        solver = _solver(problem, int(used.sum()), working, accuracy, refining=accuracy < FIRST_ACCURACY)
         earlier = None if each_own or done < 2 or setbacks else coef[done - 2 : done, working]
         block[:, working], multipliers[points] = minimize(problem, solver, points, working, starts, gradients, earlier)
 
@@ -110,11 +115,14 @@ class _Forecast(NamedTuple):
         return np.asarray(np.maximum(self.pulls[first], final))
 
 
-def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float) -> Solver:
+def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float, *, refining: bool) -> Solver:
     """Return the exact solver if it fits in memory and is likely to beat sweeps; else sweeps, if they apply."""
     limit = problem.loss.largest_factored
+    if problem.groups and suits_rows(problem, in_use):
+        return RowNewton(problem, working, accuracy)
     can_sweep = limit < np.inf and not (problem.layout.rows or problem.groups)
-    if len(working) <= LARGEST_WORKING_SET and (in_use <= max(FEW_IN_USE, limit) or not can_sweep):
+    few = LARGEST_FACE if refining else FEW_IN_USE if limit else FEW_SPARSE
+    if len(working) <= LARGEST_WORKING_SET and (in_use <= max(few, limit) or not can_sweep):
         return Grouped(problem, working, accuracy) if problem.groups else Exact(problem, working, accuracy)
     if not can_sweep:
         raise TooLarge
