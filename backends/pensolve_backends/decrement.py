@@ -36,8 +36,7 @@ def decrements(problem: Problem, points: Indices, coef: Floats, errors: Floats, 
 
 def _shared(problem: Problem, points: Indices, coef: Floats, errors: Floats) -> Floats:
     """Bound the gains with a matrix below every point's Hessian. For one point, that is the Hessian itself."""
-    at_zero = Description.of(problem.layout.pieces, np.zeros((1, problem.size)), points=points[-1:])
-    columns = np.flatnonzero(np.any((coef != 0) | (errors != 0), axis=0) | (at_zero.left == at_zero.right))
+    columns = np.flatnonzero(coef.any(axis=0) | errors.any(axis=0))
     penalty = Description.of(problem.layout.pieces, coef[:, columns], columns, points)
     movable, has_l1 = penalty.left == penalty.right, penalty.strength > 0
     if groups := problem.groups:

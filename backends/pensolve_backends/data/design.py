@@ -65,13 +65,14 @@ class Design:
             fitted *= self.root_weights
         return fitted
 
-    def transpose_times(self, residuals: Floats) -> Floats:
-        """Map points × rows to points × features."""
+    def transpose_times(self, residuals: Floats, ones: float = 0) -> Floats:
+        """Map points × rows to points × features, followed by a constant one unless its value `ones` is 0."""
         from pensolve_backends.data.sparse_product import in_lanes, multiply_sparse  # predicting loads no kernel
 
         weighted = residuals * self.root_weights if self._is_weighted else residuals
-        products = np.empty((len(residuals), len(self.scale)))
-        totals = None if self.centre is None else weighted.sum(axis=1, keepdims=True)
+        products = np.empty((len(residuals), len(self.scale) + bool(ones)))
+        totals = weighted.sum(axis=1, keepdims=True)
+        products[:, len(self.scale) :] = ones * totals
 
         def fill(columns: slice) -> None:
             block = products[:, columns]
@@ -79,7 +80,7 @@ class Design:
                 block[:] = weighted @ self.matrix[:, columns]
             else:
                 multiply_sparse(lanes, self.matrix, columns, products)
-            if totals is not None and self.centre is not None:
+            if self.centre is not None:
                 block -= totals * self.centre[columns]
             block *= self.scale[columns]
 

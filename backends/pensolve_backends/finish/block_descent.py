@@ -8,11 +8,10 @@ from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.compiled import inlined, kernel, subroutine
 from pensolve_backends.coordinate import around, minimize
 from pensolve_backends.finish import cholesky
-from pensolve_backends.finish.anderson import RIDGE
+from pensolve_backends.finish.anderson import Trail, extrapolate
 from pensolve_backends.groups import Groups, norm_of, unbalanced
 from pensolve_backends.layout import Pieces
 
-SWEEPS_PER_EXTRAPOLATION = 6
 # Steps within a group cost far less than passing their effect on to all other groups.
 STEPS_PER_VISIT = 3
 # The norm's own slope is matched to this share of its strength. The secant method gets there in a few tries.
@@ -20,28 +19,16 @@ MATCHED, MOST_TRIES = 1e-13, 100
 
 
 class Blocks(NamedTuple):
-    """A quadratic and the terms over a working set. `bound` is a diagonal above each group's own Hessian."""
+    """A quadratic and the terms over a working set. `bound` is a diagonal above each group's own Hessian.
+
+    `local` is room for one group's values, slopes and minimizer.
+    """
 
     hessian: Floats
     bound: Floats
     groups: Groups
     pieces: Pieces
-
-
-class Trail(NamedTuple):
-    """Workspace. A state is coefficients followed by their gradient, so that one sum extrapolates both."""
-
-    states: Floats
-    goal: Floats
-    gram: Floats
-    shares: Floats
     local: Floats
-
-    @staticmethod
-    def of(size: int) -> "Trail":
-        kept = SWEEPS_PER_EXTRAPOLATION
-        arrays = np.empty((kept + 1, 2 * size)), np.empty(2 * size), np.empty((kept, kept)), np.empty(kept)
-        return Trail(*arrays, np.empty((3, size)))
 
 
 @kernel
@@ -62,6 +49,7 @@ def follow_groups(
 ) -> int:
     """Solve points in turn, in place, and return how many were solved before one needed more rounds.
 
+    A state is coefficients followed by their gradient, so that one sum extrapolates both.
     The first `given` states are starts. Each later point starts from those before it.
     """
     for at, point in enumerate(points):
@@ -80,15 +68,17 @@ def follow_groups(
 def _descend(model: Blocks, point: int, state: Floats, allowed: Floats, rounds: int, trail: Trail) -> bool:
     size = len(allowed)
     for _ in range(rounds):
-        for sweep, kept in enumerate(trail.states):
-            still = sweep > 0
-            for group in range(len(model.groups.start) - 1 if sweep else 0):
-                still &= _visit(model, point, group, state[:size], state[size:], allowed, trail.local)
+        for sweep in range(len(trail.steps)):
+            still, step, result = True, trail.steps[sweep], trail.results[sweep]
+            for i in range(size):
+                step[i] = -state[i]
+            for group in range(len(model.groups.start) - 1):
+                still &= _visit(model, point, group, state[:size], state[size:], allowed, model.local)
             if still:
                 return True
             for i in range(len(state)):
-                kept[i] = state[i]
-        _extrapolate(trail, size)
+                step[i], result[i] = step[i] + state[i], state[i]
+        extrapolate(trail, size, len(state))
         _leap(model, point, state, trail.goal)
     return False
 
@@ -159,29 +149,6 @@ def _step(model: Blocks, point: int, group: int, norm: float, local: Floats) -> 
         if not low < guess < high:
             guess = (low + high) / 2 if high < np.inf else 4 * low
     return float(found)
-
-
-@subroutine
-def _extrapolate(trail: Trail, size: int) -> None:
-    """Set the goal to the affine combination of the latest states whose steps most nearly cancel."""
-    states, count, total = trail.states, len(trail.shares), 0.0
-    for row in range(count):
-        for column in range(row + 1):
-            product = 0.0
-            for i in range(size):
-                product += (states[row + 1, i] - states[row, i]) * (states[column + 1, i] - states[column, i])
-            trail.gram[row, column] = product * (1 + RIDGE * (row == column))
-        cholesky.extend(trail.gram, row, row + 1, trail.shares)
-    for row in range(count):
-        trail.shares[row] = 1.0
-    cholesky.solve(trail.gram, count, trail.shares, 0.0, 0.0)
-    for row in range(count):
-        total += trail.shares[row]
-    for i in range(2 * size):
-        change = 0.0
-        for row in range(count - 1):
-            change += trail.shares[row] / total * (states[row + 1, i] - states[count, i])
-        trail.goal[i] = states[count, i] + change
 
 
 @subroutine

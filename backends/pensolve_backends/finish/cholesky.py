@@ -104,7 +104,7 @@ def remove(lower: Floats, size: int, index: int, cosines: Floats, sines: Floats)
 
 @subroutine
 def solve(lower: Floats, size: int, vector: Floats, noise: float, instead: float) -> None:
-    """Solve LLᵀx = vector in place. If the last part is only noise, which its pivot would magnify, x ends in `instead`."""
+    """Solve LLᵀx = vector in place. If the last part is noise for its pivot to magnify, x ends in `instead`."""
     for row in range(size):
         part = vector[row] - dot(lower[row], vector, row)
         vector[row] = part / lower[row, row] if row < size - 1 or abs(part) > noise else instead * lower[row, row]

@@ -6,13 +6,14 @@ from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.coordinate import Description
 from pensolve_backends.finish import allowance
-from pensolve_backends.finish.block_descent import Blocks, Trail, fill_bound, follow_groups
+from pensolve_backends.finish.anderson import Trail
+from pensolve_backends.finish.block_descent import Blocks, fill_bound, follow_groups
 from pensolve_backends.finish.exact import Exact, model_hessian
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import checkpoint
 
 # Descent gets this many rounds of sweeps at a point, and then takes turns with Newton's method.
-FIRST_ROUNDS, LATER_ROUNDS = 30, 3
+FIRST_ROUNDS, LATER_ROUNDS, SWEEPS_PER_ROUND = 30, 3, 6
 # Limits for input on which the solver fails. The certificate then rejects the result.
 MOST_TURNS, MOST_CUTS = 100, 30
 
@@ -27,7 +28,7 @@ class Grouped:
 
     def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
         hessian = model_hessian(loss, coef, columns, damping * self._problem.loss.diagonal[self._working])
-        self._model = Blocks(hessian, np.empty(len(columns)), self._groups, self._pieces)
+        self._model = Blocks(hessian, np.empty(len(columns)), self._groups, self._pieces, np.empty((3, len(columns))))
         fill_bound(hessian, self._groups, self._model.bound)
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
@@ -37,7 +38,11 @@ class Grouped:
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         size, done, turns = x.shape[1], 0, 0
-        states, allowed, trail = np.empty((len(points), 2 * size)), self.allowed(points, x), Trail.of(size)
+        states, allowed, trail = (
+            np.empty((len(points), 2 * size)),
+            self.allowed(points, x),
+            Trail.of(SWEEPS_PER_ROUND, 2 * size),
+        )
         states[: len(x)] = np.hstack([x, gradients])
         while done < len(points):
             checkpoint()

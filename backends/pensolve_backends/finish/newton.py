@@ -171,7 +171,7 @@ class _Newton:
         goals, steps = history
         if goals.shape[1] < 2 or self._is_coupled or not np.isfinite(history).all():
             return None
-        return objective.confined(points, anderson.limit(goals, steps), goals[:, -1])
+        return objective.confined(points, anderson.limits(goals, steps), goals[:, -1])
 
 
 def _search(

@@ -14,6 +14,8 @@ from pensolve_backends.finish.grouped import Grouped
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import checkpoint
 
+# Descent slows down once the coefficients in use are this share of the rows.
+CROWDED = 0.5
 # A group this near its strength may enter before the factors are renewed.
 NEARLY_IN = 0.95
 # The factors are renewed when a step leaves more than this share of the error.
@@ -28,7 +30,7 @@ class _Factors(NamedTuple):
     groups: Indices
     lower: Floats
     moves: Floats
-    gram: Floats
+    bounded: "_Bounded"
 
 
 class RowNewton(Grouped):
@@ -92,10 +94,10 @@ class RowNewton(Grouped):
                 if self._factors is None or not error < SLOW * last or near.sum() > near[self._factors.groups].sum():
                     near |= norms > NEARLY_IN * strength
                     self._factors = self._factored(near, t * ~free, direction / np.repeat(norms, self._sizes))
-                groups, lower, moves, gram = self._factors
+                groups, lower, moves, bounded = self._factors
                 miss = solve_triangular(lower, miss, lower=True, check_finite=False)
                 sizes = (t * norms)[groups]
-                step = _within_bounds(gram, slack[groups] + miss @ moves, sizes, free[groups])
+                step = bounded.step(slack[groups] + miss @ moves, sizes, free[groups])
             except (LinAlgError, ValueError):
                 break
             fit = fit - solve_triangular(lower, miss + moves @ step, lower=True, trans="T", check_finite=False)
@@ -112,26 +114,28 @@ class RowNewton(Grouped):
         kernel.flat[:: len(kernel) + 1] += 1
         lower = cho_factor(kernel.T, lower=True, overwrite_a=True, check_finite=False)[0]
         moves = solve_triangular(lower, moves.T, lower=True, overwrite_b=True, check_finite=False)
-        return _Factors(np.flatnonzero(near), lower, moves, moves.T @ moves)
+        return _Factors(np.flatnonzero(near), lower, moves, _Bounded(moves.T @ moves))
 
 
-def _within_bounds(gram: Floats, slopes: Floats, sizes: Floats, free: Mask) -> Floats:
-    """Return the step that minimizes a quadratic with no size falling below 0, by guessing which end there."""
-    moving = free | (sizes > 0) | (slopes < 0)
-    for _ in range(MOST_SWAPS):
-        step = np.where(moving, 0, -sizes)
-        if moving.any():
-            factor = cho_factor(gram[np.ix_(moving, moving)].T, overwrite_a=True, check_finite=False)
-            step[moving] = -cho_solve(factor, (slopes + gram @ step)[moving], check_finite=False)
-        guess = free | np.where(moving, sizes + step > 0, slopes + gram @ step < 0)
-        if np.array_equal(guess, moving):
-            return step
-        moving = guess
-    raise LinAlgError
+class _Bounded:
+    """Minimizes a quadratic with no size falling below 0, by guessing which sizes end there."""
+
+    def __init__(self, gram: Floats) -> None:
+        self._gram, self._moving = gram, np.empty(0, np.bool_)
+
+    def step(self, slopes: Floats, sizes: Floats, free: Mask) -> Floats:
+        moving, gram = free | (sizes > 0) | (slopes < 0), self._gram
+        for _ in range(MOST_SWAPS):
+            step = np.where(moving, 0, -sizes)
+            if not np.array_equal(moving, self._moving):
+                self._factor = cho_factor(gram[moving][:, moving].T, overwrite_a=True, check_finite=False)
+                self._moving = moving
+            step[moving] = -cho_solve(self._factor, (slopes + gram @ step)[moving], check_finite=False)
+            moving = free | np.where(moving, sizes + step > 0, slopes + gram @ step < 0)
+            if np.array_equal(moving, self._moving):
+                return step
+        raise LinAlgError
 
 
 def suits_rows(problem: Problem, in_use: int) -> bool:
-    return not problem.piecewise and 0 < problem.loss.largest_factored < SHARE * in_use
-
-
-SHARE = 2
+    return not problem.piecewise and 0 < CROWDED * problem.loss.largest_factored < in_use

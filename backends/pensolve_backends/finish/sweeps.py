@@ -6,18 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.compiled import inlined, kernel
+from pensolve_backends.compiled import inlined, kernel, subroutine
 from pensolve_backends.coordinate import Description, around, minimize
 from pensolve_backends.decrement import LARGEST_FACE
-from pensolve_backends.finish import allowance, anderson
+from pensolve_backends.finish import allowance
+from pensolve_backends.finish.anderson import Trail, extrapolate
 from pensolve_backends.finish.cholesky import add_multiple, dot
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import checkpoint
 
-SWEEPS_PER_EXTRAPOLATION = 5
+SWEEPS_PER_EXTRAPOLATION = 8
 # A limit for input on which descent stalls. The certificate then rejects the result.
 MOST_ROUNDS = 1000
+# Ctrl-C is noticed only between calls of the kernel, so each is given a fraction of a second's work.
+CELLS_PER_CALL = 2**23
 
 
 class Columns(NamedTuple):
@@ -43,6 +46,15 @@ class State(NamedTuple):
     x: Floats
     first_gradient: Floats
     change: Floats
+
+
+class Workspace(NamedTuple):
+    """The numbers of all columns, and room for those that move, for one more change in the fit, and for a trail."""
+
+    every: Indices
+    moving: Indices
+    extra: Floats
+    trail: Trail
 
 
 class Sweeps:
@@ -77,35 +89,27 @@ class Sweeps:
         return allowance.scaled(allowance.by_first_order(self._problem, self._working, strength, x[-1]), self._accuracy)
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
-        solutions, spare = np.empty((len(points), x.shape[1])), np.empty(self._height + 2)
+        solutions, every = np.empty((len(points), x.shape[1])), np.arange(x.shape[1])
+        work = Workspace(
+            every, every.copy(), np.empty(self._height + 2), Trail.of(SWEEPS_PER_EXTRAPOLATION, len(every))
+        )
         x, gradients = x[:, self._order], gradients[:, self._order]
         for at, point in enumerate(points):
             if at < len(x):
-                state = State(x[at].copy(), gradients[at].copy(), np.zeros_like(spare))
+                state = State(x[at].copy(), gradients[at].copy(), np.zeros_like(work.extra))
             else:  # a path's start is the solution at the point before, or near enough to try
                 goal = 2 * state.x - (solutions[at - 2] if at > 1 else x[0])
-                _leap(self._columns, self._pieces, point, np.arange(len(goal)), goal, state, spare)
-            self._descend(point, state, self.allowed(points[[at]], state.x[None])[0, self._order], spare)
+                _leap(self._columns, self._pieces, point, every, goal, state, work.extra)
+            self._descend(point, state, self.allowed(points[[at]], state.x[None])[0, self._order], work)
             solutions[at] = state.x
         return solutions[:, np.argsort(self._order)], np.empty((len(points), 0))
 
-    def _descend(self, point: int, state: State, allowed: Floats, spare: Floats) -> None:
-        """Sweep over everything once, then over what moved, with Anderson's extrapolation; repeat until still."""
-        columns, pieces, x = self._columns, self._pieces, state.x
-        for _ in range(MOST_ROUNDS):
+    def _descend(self, point: int, state: State, allowed: Floats, work: Workspace) -> None:
+        rounds = max(1, CELLS_PER_CALL // (len(self._columns.value) + 1))
+        for _ in range(max(1, MOST_ROUNDS // rounds)):
             checkpoint()
-            before = x.copy()
-            if _sweep(columns, pieces, point, np.arange(len(x)), state, allowed):
+            if _descend(self._columns, self._pieces, point, state, allowed, min(rounds, MOST_ROUNDS), work):
                 return
-            moving = np.flatnonzero(x != before)
-            history = [x[moving]]
-            for _ in range(SWEEPS_PER_EXTRAPOLATION):
-                if _sweep(columns, pieces, point, moving, state, allowed):
-                    break
-                history.append(x[moving])
-            else:
-                goal = anderson.limit(np.array(history[1:]), np.diff(history, axis=0))
-                _leap(columns, pieces, point, moving, goal, state, spare)
 
 
 @inlined
@@ -139,12 +143,41 @@ def _inner(a: Floats, b: Floats, weight: float) -> float:
 
 
 @kernel
-def _sweep(columns: Columns, pieces: Pieces, point: int, order: Indices, state: State, allowed: Floats) -> bool:
-    """Minimize along each coordinate in turn. Return whether every one was already within its allowance."""
+def _descend(
+    columns: Columns, pieces: Pieces, point: int, state: State, allowed: Floats, rounds: int, work: Workspace
+) -> bool:
+    """Sweep over everything once, then over what moved, with Anderson's extrapolation. Return whether it is still."""
+    x, trail = state.x, work.trail
+    for _ in range(rounds):
+        if _sweep(columns, pieces, point, work.every, state, allowed, trail.goal):
+            return True
+        count = 0
+        for j in work.every:
+            work.moving[count] = j
+            count += trail.goal[j] != 0
+        moving, still = work.moving[:count], False
+        for sweep in range(len(trail.steps)):
+            still = _sweep(columns, pieces, point, moving, state, allowed, trail.steps[sweep])
+            if still:
+                break
+            for slot, j in enumerate(moving):
+                trail.results[sweep, slot] = x[j]
+        if not still:
+            extrapolate(trail, count, count)
+            _leap(columns, pieces, point, moving, trail.goal, state, work.extra)
+    return False
+
+
+@subroutine
+def _sweep(
+    columns: Columns, pieces: Pieces, point: int, order: Indices, state: State, allowed: Floats, steps: Floats
+) -> bool:
+    """Minimize along each coordinate in turn, noting its step. Return whether all were within their allowances."""
     still, x = True, state.x
-    for j in order:
+    for slot, j in enumerate(order):
         gradient, diagonal = state.first_gradient[j] + _product(columns, j, state.change), columns.diagonal[j]
         best = minimize(pieces, point, columns.coordinates[j], x[j], gradient, diagonal)
+        steps[slot] = best - x[j]
         if best != x[j]:
             if still:
                 curvature = diagonal + abs(around(pieces, point, columns.coordinates[j], best).left_curvature)

@@ -9,11 +9,11 @@ from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.certificate import ROUNDING, certify_ahead
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import around, pull, pull_at_zero
+from pensolve_backends.decrement import LARGEST_FACE
+from pensolve_backends.finish.allowance import FIRST_ACCURACY
 from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact, TooLarge
 from pensolve_backends.finish.grouped import Grouped
 from pensolve_backends.finish.newton import BLOCK_POINTS, Solver, minimize
-from pensolve_backends.decrement import LARGEST_FACE
-from pensolve_backends.finish.allowance import FIRST_ACCURACY
 from pensolve_backends.finish.row_newton import RowNewton, suits_rows
 from pensolve_backends.finish.sweeps import Sweeps
 from pensolve_backends.layout import Pieces
@@ -33,8 +33,8 @@ TREND = 0.8
 CROWDED = 0.8
 # So few that factoring them all beats sweeps, and beats screening that may leave constraints with no solution.
 FEW_IN_USE = 500
-# A sweep of sparse columns costs far less.
-FEW_SPARSE = 200
+# A sweep of sparse columns costs far less, and their Gram matrix more, so their whole working set must be small.
+FEW_SPARSE = 600
 BLOCK_CELLS = 2**16
 
 
@@ -121,8 +121,11 @@ def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float, *,
     if problem.groups and suits_rows(problem, in_use):
         return RowNewton(problem, working, accuracy)
     can_sweep = limit < np.inf and not (problem.layout.rows or problem.groups)
-    few = LARGEST_FACE if refining else FEW_IN_USE if limit else FEW_SPARSE
-    if len(working) <= LARGEST_WORKING_SET and (in_use <= max(few, limit) or not can_sweep):
+    if refining or limit:
+        is_small = in_use <= max(LARGEST_FACE if refining else FEW_IN_USE, limit)
+    else:
+        is_small = len(working) <= FEW_SPARSE
+    if len(working) <= LARGEST_WORKING_SET and (is_small or not can_sweep):
         return Grouped(problem, working, accuracy) if problem.groups else Exact(problem, working, accuracy)
     if not can_sweep:
         raise TooLarge
@@ -144,7 +147,10 @@ def _choose(in_use: Mask, forecast: _Forecast, most: int, setbacks: int) -> tupl
 
     reach = max(1, bisect(range(1, most + 1), CROWDED * (count - used), key=entering))
     promise = np.where(in_use, np.inf, forecast.strongest(reach))
-    return np.sort(np.argpartition(-promise, count)[:count]), reach
+    bar = np.partition(promise, size - count)[size - count]
+    chosen = promise > bar
+    chosen[np.flatnonzero(promise == bar)[: count - chosen.sum()]] = True
+    return np.flatnonzero(chosen), reach
 
 
 def _pulls(problem: Problem, point: int, coef: Floats, forces: Floats) -> tuple[Floats, Mask]:

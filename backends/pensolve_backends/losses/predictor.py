@@ -43,9 +43,7 @@ class Predictor:
     def adjoint(self, slopes: Floats) -> Floats:
         """Map derivatives in η to derivatives in the coefficients."""
         by_output = slopes.reshape(-1, slopes.shape[-1])
-        gradients = self.design.transpose_times(by_output)
-        if self.ones:
-            gradients = np.hstack([gradients, self.ones * by_output.sum(axis=1, keepdims=True)])
+        gradients = self.design.transpose_times(by_output, self.ones)
         return gradients.reshape(len(slopes), self.outputs, -1).transpose(0, 2, 1).reshape(len(slopes), -1)
 
     def root(self, features: Indices, row_weights: Floats | None = None) -> Root:

@@ -39,16 +39,15 @@ class Summed:
         return outputs if self.predictor.ones and outputs > 1 else 0
 
     def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
-        def of_part(likelihood: Likelihood, predictor: Predictor) -> Floats:
-            """Return the gradients, followed by a column of values."""
-            found = np.empty((len(coef), coef.shape[1] + 1))
+        def of_part(likelihood: Likelihood, predictor: Predictor) -> list[Floats]:
+            values, gradients = [], []
             for points in blocks(len(coef), PREDICTOR_CELLS // predictor.offset.size):
-                found[points, -1], slopes = likelihood.evaluate(predictor(coef[points]))
-                found[points, :-1] = predictor.adjoint(slopes)
-            return found
+                found, slopes = likelihood.evaluate(predictor(coef[points]))
+                values.append(found)
+                gradients.append(predictor.adjoint(slopes))
+            return [np.concatenate(values, dtype=float), gradients[0] if len(gradients) == 1 else np.vstack(gradients)]
 
-        found = self._sum(of_part)
-        values, gradients = found[:, -1].copy(), found[:, :-1].copy()
+        values, gradients = self._sum(of_part)
         if self.gauge:
             total = coef[:, -self.gauge :].sum(axis=1)
             values += total**2 / 2
@@ -56,10 +55,10 @@ class Summed:
         return values, gradients
 
     def hessian(self, coef: Floats, columns: Indices) -> Floats:
-        def of_part(likelihood: Likelihood, predictor: Predictor) -> Floats:
-            return likelihood.hessian(predictor(coef[None])[0], predictor, columns).astype(float, copy=False)
+        def of_part(likelihood: Likelihood, predictor: Predictor) -> list[Floats]:
+            return [likelihood.hessian(predictor(coef[None])[0], predictor, columns).astype(float, copy=False)]
 
-        hessian, intercepts = self._sum(of_part), np.flatnonzero(columns >= len(coef) - self.gauge)
+        (hessian,), intercepts = self._sum(of_part), np.flatnonzero(columns >= len(coef) - self.gauge)
         hessian[np.ix_(intercepts, intercepts)] += 1
         return hessian
 
@@ -99,8 +98,7 @@ class Summed:
         return [(part, self.predictor.take(at)) for part, at in parts if part] or [(self.likelihood, self.predictor)]
 
     @np.errstate(all="ignore")  # a trial step may overflow, and is then rejected
-    def _sum(self, of_part: Callable[[Likelihood, Predictor], Floats]) -> Floats:
+    def _sum(self, of_part: Callable[[Likelihood, Predictor], list[Floats]]) -> list[Floats]:
         quiet = np.errstate(all="ignore")(of_part)  # the setting above does not reach other threads
-        total: Floats = reduce(iadd, in_parallel(lambda part: quiet(*part), self._parts))
-        total /= self.units.objective
-        return total
+        totals = reduce(lambda a, b: list(map(iadd, a, b)), in_parallel(lambda part: quiet(*part), self._parts))
+        return [np.multiply(total, 1 / self.units.objective, out=total) for total in totals]
