@@ -29,7 +29,6 @@ def linear_predictor(
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-@np.errstate(over="ignore", invalid="ignore")  # what overflows is predicted as infinite
 def _of_table(encoding: Encoding, classes: int, coef: Floats, intercept: Floats, table: Table, offset: Any) -> Floats:
     table = table.covering(encoding.columns)
     columns = _match_columns(encoding, table)
@@ -38,10 +37,12 @@ def _of_table(encoding: Encoding, classes: int, coef: Floats, intercept: Floats,
         logs = log_densities(encoding.candidates, table, columns, numbers, classes, allow_missing=allow)
         return mixture(logs, coef[..., 0]).transpose(1, 0, 2)
     by_feature = coef.transpose(1, 0, 2).reshape(coef.shape[1], -1)
-    total = _numeric_part(encoding, table, columns[encoding.numeric], by_feature[encoding.starts[encoding.numeric]])
-    for at in encoding.categoricals:
-        total += _categorical_part(encoding, at, Role(table, int(columns[at])), by_feature[encoding.features_of(at)])
-    return total.reshape(-1, *intercept.shape) + intercept + _offset(encoding, table, offset)[:, None, None]
+    with np.errstate(over="ignore", invalid="ignore"):  # what overflows is predicted as infinite
+        total = _numeric_part(encoding, table, columns[encoding.numeric], by_feature[encoding.starts[encoding.numeric]])
+        for at in encoding.categoricals:
+            levels = by_feature[encoding.features_of(at)]
+            total += _categorical_part(encoding, at, Role(table, int(columns[at])), levels)
+        return total.reshape(-1, *intercept.shape) + intercept + _offset(encoding, table, offset)[:, None, None]
 
 
 def _match_columns(encoding: Encoding, table: Table) -> Indices:

@@ -60,6 +60,9 @@ class Exact:
     def allowed(self, points: Indices, x: Floats) -> Floats:
         """What lets the certificate bound the objective without a Hessian, if rounding allows it."""
         penalty = Description.of(self._pieces, x, self._working, points)
+        if self._accuracy and self._problem.loss.shape[1] > 1:  # a shift across outputs is flat, so no Hessian helps
+            needed = allowance.by_first_order(self._problem, self._working, penalty.strength, x[-1])
+            return allowance.scaled(needed, self._accuracy)
         if self._accuracy:
             promised = allowance.by_conditions(self._problem, self._working, penalty.strength)
             return allowance.scaled(

@@ -198,7 +198,14 @@ def _newton(model: Model, state: State, face: Face, noise: float, magnified: flo
     while True:
         for slot in range(face.size[0]):
             direction[slot] = descent[face.members[slot]]
-        cholesky.solve(face.lower, face.size[0], direction, magnified * noise / 4 if magnified > 1 else 0.0)
+        if magnified > 1:  # a coordinate that only repeats others goes to its corner, so that it is not tried again
+            j = face.members[face.size[0] - 1]
+            down, up = face.below[j] - state.x[j], face.above[j] - state.x[j]
+            nearest = down if -down < up else up
+            away = 2 * nearest if abs(nearest) <= abs(state.x[j]) else 0.0
+            cholesky.solve(face.lower, face.size[0], direction, magnified * noise / 4, away)
+        else:
+            cholesky.solve(face.lower, face.size[0], direction, 0.0, 0.0)
         share, blocker = 1.0, -1
         for slot in range(face.size[0]):
             j = face.members[slot]
