@@ -12,6 +12,7 @@ FILES = sorted(Path(__file__).parent.glob("results/version*/*.json"))
 NUMBERS = [0, 1, -1, 2, 0.5, -0.0, 1e308, -1e308, 5e-324, 10**12, 2**63, 10**400, math.inf, math.nan, True, False]
 TEXTS = ["", "1", "nan", "inf", "{x}", "$\\x$", "<b>", "\0", "\ud800", "x" * 300, "mean", "softmax", "mixture", "logit"]
 OTHERS = [None, [], {}, [[]], [None], [0], [[0]], {"": 0}]
+TYPES = ["response", "link", "proba"]
 # A page takes as long as a hundred of the other views.
 SHARE_REPORTED = 0.03
 
@@ -66,9 +67,7 @@ def attempt(seed, folder):
     model, rows = pensolve.load(file), json.loads(Path(f"{original.parent}_predictions.json").read_bytes())["rows"]
     views = [model.summary, model._repr_html_, model.to_frame, lambda: model.cv and model.cv.table]
     views += [lambda: model.predict(rows), lambda: model.predict_proba(rows), lambda: model.save(file)]
-    views += [
-        lambda: model.write_predictions(rows, folder / "out.csv", type=draw.choice(["response", "link", "proba"]))
-    ]
+    views += [lambda: model.write_predictions(rows, folder / "out.csv", type=draw.choice(TYPES))]
     views += [lambda: model.report(folder / "report.html")] * (draw.random() < SHARE_REPORTED)
     for view in views:
         with suppress(pensolve.PensolveError):

@@ -13,6 +13,7 @@ NUMBERS = ["0.1", "0.5", "1", "2", "3", "1.5"]
 EXTREMES = ["0", "-1", "1e308", "1e999", "-1e999", "1e-320", "inf", "(0/0)", "(1/0)", "1e18", "9" * 400, "1e-9", "4096"]
 NAMES = ["λ", "lambda", "α", "t", "k", "γ", "µ", "e\u0301", "g", "y", "b", "none", "sum", "1se"]
 COLUMNS = ["a", "b", "g", '"a b"', '""', '"{0}"', "a..c", "all", 'starts_with("a")', "a, b", "all except a", "2019"]
+OPTIONS = ["yes", "mean", "cvxpy(SCS)"]
 SCRAPS = [*"()[]{},;:=+-*/^#\"'“”.<>≤−\n\r\t \0\ufeff\u2028\ud800²٣\\%", "..", "==", " on ", " and ", " except ", "all"]
 LIBRARY = "define penalty shared(b, λ) = λ * sum(b^2)\n"
 
@@ -74,7 +75,8 @@ class Writer:
         return call + f" on {self.pick(COLUMNS)}" * (kind in ("penalty", "constraint") and self.random.random() < 0.3)
 
     def candidates(self):
-        spaced = f"{self.pick(['logspace', 'linspace'])}({self.number()}, {self.number()}, {self.pick(['3', self.number()])})"
+        spaced = f"{self.pick(['logspace', 'linspace'])}({self.number()}, {self.number()}, "
+        spaced += f"{self.pick(['3', self.number()])})"
         return self.pick([self.number(), self.number(), f"[{self.several(self.number, ', ')}]", spaced])
 
     def relation(self):
@@ -98,9 +100,7 @@ class Writer:
                 lambda: f"{kind}: {self.use(kind)}",
                 lambda: "penalty: " + self.several(lambda: self.use("penalty"), " + "),
                 lambda: "constraint: " + self.several(self.relation, " and ", 2),
-                lambda: (
-                    f"{self.pick(list(SETTINGS))}: {self.pick([*COLUMNS, 'yes', 'mean', 'cvxpy(SCS)', self.value()])}"
-                ),
+                lambda: f"{self.pick(list(SETTINGS))}: {self.pick([*COLUMNS, *OPTIONS, self.value()])}",
                 lambda: f"{self.pick(['group', 'levels'])} {self.pick(['g', 'h', 'a'])} = {self.pick(COLUMNS)}",
                 self.definition,
                 self.definition,

@@ -135,16 +135,13 @@ def _check_agreement(model: Model) -> None:
     link, classes, candidates = model.outcome.link, len(model.outcome.classes or ()), model.encoding.candidates
     if not model.coef.size:
         raise ValueError("it has no features")
-    if classes not in {"logit": (0, 2), "sign": (2,), "softmax": (classes or 2,), "mixture": (classes,)}.get(
-        link, (0,)
-    ):
+    counts = {"logit": (0, 2), "sign": (2,), "softmax": (classes or 2,), "mixture": (classes,)}
+    if classes not in counts.get(link, (0,)):
         raise ValueError("its classes do not agree with its link")
     widths = {len(own) for own in candidates.members.values()} if candidates else set()
     if (link == "mixture") != bool(widths) or not widths <= ({1, 2} if classes == 2 else {classes or 1}):
         raise ValueError("its candidates do not agree with its outcome")
-    if (candidates or model.stack) and not (
-        model.coef.min() >= 0 and math.isclose(math.fsum(model.coef.flat), 1, rel_tol=ROUNDED)
-    ):
+    if (candidates or model.stack) and (model.coef.min() < 0 or abs(math.fsum(model.coef.flat) - 1) > ROUNDED):
         raise ValueError("its weights are not those of an average")
     if model.stack and model.stack.metric not in METRICS:
         raise ValueError(f"the metric {model.stack.metric!r} is unknown to this version")

@@ -32,6 +32,7 @@ X = np.random.default_rng(0).normal(size=(60, 6))
 y = X[:, 0] + X[:, 1] ** 2
 FEW = "penalty: lasso(λ); λ = [0.3, 0.1]; tune: cv(3)"
 DIABETES = EXAMPLES / "diabetes.pen", EXAMPLES / "diabetes.csv"
+PENSOLVE = sys.executable, "-m", "pensolve"
 HANG_SECONDS = 120
 
 
@@ -69,9 +70,8 @@ def test_a_full_disk_leaves_the_old_file_whole_and_no_other(tmp_path):
     for file in files:
         file.write_text("old")
     done = python(script, model, *files)
-    assert [line.partition(":")[0] for line in done.stdout.splitlines()] == [
-        f"cannot write {file}" for file in files
-    ], done.stderr
+    refusals = [line.partition(":")[0] for line in done.stdout.splitlines()]
+    assert refusals == [f"cannot write {file}" for file in files], done.stderr
     assert [file.read_text() for file in tmp_path.iterdir() if file != model] == ["old"] * len(files)
 
 
@@ -109,9 +109,7 @@ def test_an_install_with_nowhere_to_cache_compiles_for_itself(tmp_path):
 def test_a_closed_pipe_ends_the_command_quietly(command):
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run(
-        [sys.executable, "-m", "pensolve", *command], stdout=writer, stderr=subprocess.PIPE, text=True
-    )
+    done = subprocess.run([*PENSOLVE, *command], stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
     assert (done.returncode, done.stderr.replace(NOTICE, "").strip()) == (2, "")
 
@@ -119,7 +117,7 @@ def test_a_closed_pipe_ends_the_command_quietly(command):
 def test_help_and_errors_come_through_a_terminal_that_cannot_print_lambda():
     for arguments, status in (["fit", "--help"], 0), (["explain", "penalty: laso(λ)"], 2):
         environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
-        done = subprocess.run([sys.executable, "-m", "pensolve", *arguments], capture_output=True, env=environment)
+        done = subprocess.run([*PENSOLVE, *arguments], capture_output=True, env=environment)
         assert (done.returncode, "\\u03bb" in (done.stdout + done.stderr).decode("cp1252")) == (status, True)
 
 

@@ -1,0 +1,34 @@
+"""CPU seconds to parse, explain and fit specs with a statement for each of 1,000 and 10,000 features."""
+
+import time
+from functools import partial
+
+import numpy as np
+
+import pensolve
+
+STATEMENTS = {
+    "penalties": "penalty: lasso(0.2) on x{0}",
+    "bounds": "constraint: x{0} >= 0",
+    "relations": "constraint: x{0} + x{1} <= 5",
+}
+
+
+def seconds(work):
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def measure(statement, count):
+    X = np.random.default_rng(0).normal(size=(50, count))
+    spec = "\n".join(["penalty: lasso(0.3)", *(statement.format(at, (at + 1) % count) for at in range(count))])
+    calls = [partial(call, spec, X, X[:, 0] + X[:, 1] ** 2) for call in (pensolve.explain, pensolve.fit)]
+    return [seconds(work) for work in (partial(pensolve.parse, spec), *calls)]  # the parse is cached for the others
+
+
+if __name__ == "__main__":
+    for name, statement in STATEMENTS.items():
+        measure(statement, 100)  # this compiles the kernels
+        for count in 1000, 10_000:
+            print(name, count, *(f"{taken:.2f}" for taken in measure(statement, count)), flush=True)
