@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pensolve.binding.terms import Binding
+from pensolve.errors import SpecError
 from pensolve.fitting import failures
 from pensolve.fitting.backends import choose_backends
 from pensolve.fitting.fitted import Fitted
@@ -36,7 +37,11 @@ class Fitter:
         return self.binding.scales(sample.marginals.variances[:-1])
 
     def loss(self, sample: Sample, values: Values) -> Smooth:
-        return sample.loss(self.binding.loss_arguments(values))
+        try:
+            return sample.loss(self.binding.loss_arguments(values))
+        except ArithmeticError:  # the solver's units come from the loss's own size
+            message = "this loss's values are too small or too large to compute with"
+            raise SpecError(message, self.binding.spec.loss.span, "Check its arguments.") from None
 
     def terms(self, sample: Sample, values: Values, *, penalized: bool = True) -> list[Term]:
         return self.binding.lower(values, self.scales(sample), sample.total_weight, penalized=penalized)
