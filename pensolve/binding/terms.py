@@ -108,7 +108,7 @@ class Binding:
         for bound in self.uses[0 if penalized else len(self.spec.penalties) :]:
             groups = self.groups if bound.use.word.reads_groups else ()
             scope = Scope(bound.columns, scales[bound.columns], size, total_weight, points, bound.use.span, groups)
-            terms += bound.use.word.lower(scope, *self.arguments(bound.use, values, points, bound.columns))
+            terms += _lowered(bound.use, scope, self.arguments(bound.use, values, points, bound.columns))
         for relation in self.relations:
             terms += relation.lower(values, size, points)
         if penalized and (references := self.reference_levels(terms)).size:
@@ -139,7 +139,7 @@ class Binding:
         values = {name: grid.ravel() for name, grid in zip(own, np.meshgrid(*choices), strict=True)}
         points = points_of(values)
         scope = Scope(bound.columns, np.ones(len(bound.columns)), self.selector.size, 1, points, bound.use.span)
-        bound.use.word.lower(scope, *self.arguments(bound.use, values, points))
+        _lowered(bound.use, scope, self.arguments(bound.use, values, points))
 
     def _argument(self, use: Use, columns: Indices | None, argument: Argument, values: Values, points: int) -> Any:
         node = use.arguments.get(argument.name)
@@ -177,6 +177,14 @@ def _bound(uses: list[Use], selector: Selector) -> Iterator[BoundUse]:
         entries += len(columns)
         require_room(NUMBERS_AN_ENTRY * entries, f"the first {counted(count, 'term')}", MERGE)
         yield BoundUse(use, columns)
+
+
+def _lowered(use: Use, scope: Scope, arguments: list[Any]) -> list[Term]:
+    try:
+        with np.errstate(over="ignore", invalid="raise"):
+            return use.word.lower(scope, *arguments)
+    except FloatingPointError:
+        raise SpecError(f"the arguments of {use.word.name} are too large to compute with", use.span) from None
 
 
 def _check_categoricals(bound: BoundUse, encoding: Encoding) -> None:

@@ -68,7 +68,9 @@ def read_rows(source: Source, layout: Layout, file: str) -> DelimitedTable:
     if frame is None:
         source = _made_regular(whole(source), layout, file)
         layout = replace(layout, encoding="utf_8", separator="\t", quote='"', lines_before_rows=1)
-        frame = _read(source, layout, typed=_may_be_typed(io.BytesIO(source), layout))
+        frame = pl.DataFrame(schema=dict.fromkeys(column_keys(len(layout.names)), pl.String))
+        if source.strip():  # older Polars finds no columns where there are no rows
+            frame = _read(source, layout, typed=_may_be_typed(io.BytesIO(source), layout))
     return DelimitedTable(frame, source, layout, file)
 
 
@@ -78,7 +80,8 @@ def _read_if_regular(source: Source, stream: IO[bytes], layout: Layout) -> pl.Da
     head, tail = (_part(stream, start) for start in (0, max(0, size - HEAD_BYTES)))
     if layout.encoding != "utf_8" or IRREGULAR_HEAD.search(head) or tail[tail.rfind(b"\n") + 1 :].count(b'"') % 2:
         return None
-    if _count(stream, layout, "\n") * gaps > 2 * size:  # padding so many short lines could fill the memory
+    # Older Polars reads a lone header as a row, and padding very many short lines could fill the memory.
+    if not (lines := _count(stream, layout, "\n")) or lines * gaps > 2 * size:
         return None
     try:
         frame = _read(source, layout, typed=_may_be_typed(stream, layout))

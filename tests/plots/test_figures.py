@@ -88,7 +88,7 @@ def test_a_crowded_path_names_the_largest_without_overlap():
     assert min(b - a for a, b in itertools.pairwise(heights)) >= panel.texts[0].get_fontsize() * figure.dpi / 72
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error::UserWarning", "ignore::DeprecationWarning")  # pyparsing issues some that are both
 @pytest.mark.parametrize(
     ("spec", "y", "panels"),
     [

@@ -75,7 +75,7 @@ def test_a_browser_shows_every_part_with_names_as_text(model, tmp_path):
         assert f"{name}\t{model.coef[model.feature_names.index(name)]:.6g}" in text["coefficients"]
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error::UserWarning", "ignore::DeprecationWarning")  # pyparsing issues some that are both
 def test_pictures_hold_names_as_text_and_the_page_never_varies(model, tmp_path):
     page = page_of(model, tmp_path)
     _, *named = (ElementTree.fromstring(base64.b64decode(found)) for found in re.findall('base64,(.*?)"', page))
