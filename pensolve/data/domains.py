@@ -80,7 +80,7 @@ def find_classes(spec: Spec, role: Role, levels: tuple[str, ...], rows: int, *, 
     domain, found, positive = spec.family.domain, _typed(levels, as_text=as_text), spec.loss.option("positive")
     order = np.argsort(np.array(found), kind="stable").tolist()
     classes = as_classes([found[at] for at in order])
-    shares = not isinstance(classes[0], str) and classes[0] >= 0 and classes[-1] <= 1
+    shares = all(not isinstance(value, str) and 0 <= value <= 1 for value in classes)
     if domain == "binary" and shares and positive is None and any(isinstance(value, float) for value in classes):
         return None
 
