@@ -9,7 +9,7 @@ from draws import draw
 
 import pensolve
 from pensolve_backends.external.cvxpy import Cvxpy
-from pensolve_backends.external.osqp import Osqp
+from pensolve_backends.external.osqp import SETTINGS, Osqp
 
 
 def fit(found, backend):
@@ -40,8 +40,10 @@ def test_backends_agree_on_an_awkward_problem(seed):
     [(Cvxpy, seed) for seed in range(20)]
     + [(Osqp, seed) for seed in range(20) if "l2_ball" not in draw(seed, awkward=False).spec],
 )
-def test_an_external_solver_is_near_the_optimum_before_any_finish(solver, seed, spy):
+def test_an_external_solver_is_near_the_optimum_before_any_finish(solver, seed, spy, monkeypatch):
     """The finish could solve from any start, and so would hide a wrongly built program."""
+    for tolerance in "eps_abs", "eps_rel":  # so that what is left is the program's error, and not the solver's
+        monkeypatch.setitem(SETTINGS, tolerance, 1e-7)
     found, calls = draw(seed, awkward=False), spy(solver, "solve")
     model = fit(found, solver.name)
     [((_, problem), solution)] = calls

@@ -17,9 +17,9 @@ from pensolve_backends.threads import checkpoint
 # Descent slows down once the coefficients in use are this share of the rows.
 CROWDED = 0.5
 # A group this near its strength may enter before the factors are renewed.
-NEARLY_IN = 0.95
+NEARLY_IN = 0.97
 # The factors are renewed when a step leaves more than this share of the error.
-SLOW = 0.15
+SLOW = 0.25
 # Where these are not enough, as from a poor start, descent takes over.
 MOST_STEPS, MOST_SWAPS = 30, 20
 
@@ -39,12 +39,13 @@ class RowNewton(Grouped):
     def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
         self._arguments, self._has_hessian = (loss, coef, columns, damping), False
         self._columns = loss.root(coef, columns, damping).dense().T[self._groups.member] / self._groups.scale[:, None]
-        self._sizes, self._factors = self._groups.sizes, None
+        self._sizes = self._groups.sizes
+        self._factors: _Factors | None = None
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         member, scale = self._groups.member, self._groups.scale
         solutions, allowed = np.empty((len(points), x.shape[1])), self.allowed(points, x)[:, member] / scale
-        fits, amounts = [], []
+        fits, amounts = list[Floats](), list[Floats]()
         for at, point in enumerate(points):
             checkpoint()
             strength, origin = self._groups.strength[point], min(at, len(x) - 1)
@@ -53,8 +54,8 @@ class RowNewton(Grouped):
                 z = start[member] * scale
                 linear = gradients[origin, member] / scale - self._columns @ (x[origin, member] * scale @ self._columns)
                 fits, amounts = [z @ self._columns], [self._amounts(z, strength)]
-            ahead = [2 * past[-1] - past[max(len(past) - 2, 0)] for past in (fits, amounts)]
-            if found := self._converge(linear, *ahead, strength, allowed[at]):
+            fit, t = (2 * past[-1] - past[max(len(past) - 2, 0)] for past in (fits, amounts))
+            if found := self._converge(linear, fit, t, strength, allowed[at]):
                 solutions[at, member] = found[0] / scale
                 fits, amounts = [*fits[-1:], found[1]], [*amounts[-1:], found[2]]
                 continue

@@ -144,7 +144,7 @@ class StreamedLoss(GeneralLoss):
 
     @property
     def is_costly(self) -> bool:
-        return self._count * self.shape[0] > COSTLY_CELLS
+        return bool(self._count * self.shape[0] > COSTLY_CELLS)
 
     def hessian_floor(self, coef: Floats, columns: Indices) -> tuple[Floats, Floats]:
         return self._passes.total(partial(self._form.least_hessian, coef, columns)), np.ones(len(coef))
