@@ -84,3 +84,9 @@ def elastic_net(X, y, strength, mix=1.0, weights=None, scale=None, intercept=Tru
 def lambda_max(X, y, weights=None):
     A, b, *_ = centred(X, y, weights)
     return np.max(np.abs(A.T @ b) / sd(X, weights))
+
+
+def marked(error):
+    """Return the text above the carets."""
+    line, carets = str(error).splitlines()[1:3]
+    return line[carets.index("^") : len(carets)]

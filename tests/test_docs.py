@@ -63,7 +63,7 @@ def run(clone, monkeypatch, capsys):
 
 def test_every_block_is_of_a_known_kind():
     kinds = {found[1] for text in PAGES.values() for found in FENCE.finditer(text)}
-    assert {"python", "sh", "console", "pen"} <= kinds <= {"python", "sh", "console", "pen", "text", "json"}
+    assert {"python", "sh", "console", "pen"} <= kinds <= {"python", "sh", "console", "pen", "text", "json", "toml"}
 
 
 @pytest.mark.parametrize("code", blocks("python"))

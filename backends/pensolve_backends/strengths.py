@@ -29,8 +29,6 @@ WEIGHTS_COUNT = 0.1
 FROZEN = 1e-8
 # Fits closer than this, on a response of size 1, differ only by the solver's last digits.
 STILL = 1e-10
-# A fit that usual strengths do not move may drift this far by rounding, at strengths far past them.
-DRIFT = 1e-3
 # Newton's method leaves gradients a little off, and the grid's first model must be empty all the same.
 NEWTON_ERROR = 1e-10
 # Groups are solved less exactly than single coefficients.
@@ -209,7 +207,8 @@ def _search(problem_at: ProblemAt, solve: Solve, measure: Measure, natural: tupl
         pass  # strengths this extreme are past what rounding allows, so the range ends before them
 
     from_top, from_bottom = way_from_start(fits), way_from_start(fits[::-1])
-    if not from_top.any() or (was_still and measure(fits)[0][1][-1] < DRIFT):
+    drift = ROUNDING * 10 ** exponents[0] / natural[1]  # how far rounding alone can move a fit at such strengths
+    if not from_top.any() or (was_still and measure(fits)[0][1][-1] < drift):
         return Reach(natural[0])
     frozen = int(np.argmax(from_top > FROZEN))
     if frozen > decade and from_top[frozen] > 100 * FROZEN:

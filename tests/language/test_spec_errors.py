@@ -1,5 +1,5 @@
 import pytest
-from builders import homes, regression
+from builders import homes, marked, regression
 
 import pensolve
 from pensolve import SpecError
@@ -9,12 +9,6 @@ def refusal(spec, data=None, **options):
     with pytest.raises(SpecError) as caught:
         pensolve.fit(spec, homes() if data is None else data, **options)
     return caught.value
-
-
-def marked(error):
-    """Return the text above the carets."""
-    line, carets = str(error).splitlines()[1:3]
-    return line[carets.index("^") : len(carets)]
 
 
 def test_an_error_shows_file_line_caret_and_suggestion(tmp_path, monkeypatch):
@@ -90,8 +84,6 @@ def test_a_misspelling_is_marked_and_corrected(spec, wrong, meant):
         ("group a = b; group b = a; penalty: lasso(1) on a", "a", "contains itself"),
         ("penalty: lasso(λ); tune: cv(1)", "1", "at least 2"),
         ("penalty: lasso(λ); tune: cv(rule=best)", "best", "min, 1se"),
-        ("define penalty mine(b, λ) = λ * norm1(b)", "define", "does not take definitions"),
-        ('use "mine.pen"', "use", "does not take definitions"),
     ],
 )
 def test_a_mistake_is_marked_and_explained(spec, wrong, says):

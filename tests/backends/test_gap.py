@@ -1,0 +1,50 @@
+"""The judge by duality gap accepts the optimum, and nothing else."""
+
+import numpy as np
+import pytest
+from builders import regression
+
+from pensolve.data.roles import Inputs
+from pensolve.job import Job, read_spec
+from pensolve_backends.finish import conic
+from pensolve_backends.finish.clusters import Clusters
+from pensolve_backends.gap import certify_by_gap, objective_of
+from pensolve_backends.native import Native
+from pensolve_backends.pipeline import solve_certified
+
+NORM = "define penalty own(b, λ) = λ * norm2(b); penalty: own(0.05)"
+
+
+def problem_of(spec):
+    X, y = regression()
+    job = Job.bind(*read_spec(spec, None, {}), Inputs(X, (y > 4) * 1.0), None)
+    return job.fitter.problem(job.all_rows(), {})
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_wrong_answer_or_a_wrong_bound_fails(loss):
+    problem = problem_of(f"loss: {loss}; {NORM}; constraint: x1 >= 0")
+    coef, verdict = conic.finish_by_gap(problem, np.full((1, problem.size), np.nan))
+    assert verdict.passed.all()
+    assert coef[0, 1] == 0
+    outside = coef - 1e-9 * np.eye(problem.size)[1]
+    for wrong in coef * 1.01, 0 * coef, outside, np.nan * coef, 1e300 * coef:
+        assert not certify_by_gap(problem, wrong, verdict.objective).passed.any()
+    for error in 1e-6, -1e-6, np.nan, np.inf:
+        assert not certify_by_gap(problem, coef, verdict.objective + error).passed.any()
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_solver_that_stops_early_is_not_believed(loss, monkeypatch):
+    monkeypatch.setattr(conic, "ATTEMPTS", [{"max_iter": 2}])
+    problem = problem_of(f"loss: {loss}; {NORM}")
+    assert not conic.finish_by_gap(problem, np.full((1, problem.size), np.nan))[1].passed.any()
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 0.9, 1.1, 3])
+def test_an_answer_short_of_the_optimum_or_past_it_cannot_vouch_for_itself(share):
+    problem = problem_of("loss: logistic; penalty: slope(0.001) on x0; features: x0; intercept: no")
+    best = solve_certified(problem, [Native()]).coef
+    bound = Clusters.of(problem).lower_bound(share * best[0])
+    assert not certify_by_gap(problem, share * best, np.array([bound])).passed.any()
+    assert Clusters.of(problem).lower_bound(best[0]) == pytest.approx(objective_of(problem, best)[0], rel=1e-10)
