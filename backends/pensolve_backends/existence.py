@@ -33,20 +33,21 @@ def find_escape(problem: Problem, coef: Floats, certified: Mask) -> tuple[int, F
     patterns = np.hstack([part.reshape(problem.points, -1) == 0 for part in (pieces.slope, pieces.curvature)])
     last_of_each = {pattern.tobytes(): point for point, pattern in enumerate(patterns)}
     for point in sorted(last_of_each.values()):
-        if (direction := _escape(problem, point, coef[point] if certified[point] else None)) is not None:
+        if (direction := _escape(problem, point, coef[point], certified[point])) is not None:
             return point, direction
     return None
 
 
-def _escape(problem: Problem, point: int, solution: Floats | None) -> Floats | None:
+def _escape(problem: Problem, point: int, reached: Floats, certified: bool) -> Floats | None:
     """A certified solution, if there is one, shows which margins must stay as they are."""
+    solution = reached if certified else None
     loss, open_ways = problem.loss, _open_ways(problem, point)
     assert isinstance(loss, GeneralLoss)
     free = np.flatnonzero(open_ways[:, : problem.size].any(axis=0) & (loss.diagonal > 0))
     if not np.any(free < np.prod(loss.shape)):
         return None
     if isinstance(loss, StreamedLoss):
-        return None if solution is None else escape_from_sums(problem, solution, open_ways)
+        return escape_from_sums(problem, reached, open_ways)
     with np.errstate(all="ignore"):
         pairs, pulls = loss.likelihood.margins(loss.predictor((loss.start if solution is None else solution)[None])[0])
     may_widen = np.isfinite(pulls) if solution is None else pulls < SPENT * loss.units.objective

@@ -1,7 +1,7 @@
 """Whether a solution is real, for a likelihood of which only sums can be had.
 
 A solver that stopped on its way to infinity stopped where the loss had lost nearly all its curvature along the way.
-So the solution's own part in the flat directions is the suspect, and one pass shows whether it narrows any margin.
+So the solution's own part in the flat directions is the suspect, and a pass shows whether it narrows any margin.
 """
 
 import numpy as np
@@ -16,15 +16,17 @@ FLATNESS = 10.0 ** np.arange(-12, -1)
 COLLINEAR = 1e-11
 # A suspect is known only as well as the solution, so it may move other margins by this share, in squares.
 STRAY = 1e-10
+# One row among millions can hide in that share. It shows as a rise in the loss, past this share of the null loss.
+RISE = 1e-9
 
 
 def escape_from_sums(problem: Problem, solution: Floats, open_ways: Mask) -> Floats | None:
-    """`open_ways` says whether each coordinate can fall without end at no cost, and whether it can rise."""
+    """The solution need not be certified. `open_ways` says whether each coordinate can fall for free, and rise."""
     loss, values = problem.loss, problem.layout.extended(solution[None])[0]
     assert isinstance(loss, StreamedLoss)
     moving = open_ways.all(axis=0) | (open_ways[0] & (values < 0)) | (open_ways[1] & (values > 0))
     free = np.flatnonzero(moving[: problem.size] & (loss.diagonal > 0))
-    if not np.any(free < loss.shape[0]):
+    if not (np.any(free < loss.shape[0]) and np.isfinite(solution).all()):
         return None
     null, hessian = loss.hessian(loss.start, free), loss.hessian(solution, free)
     if problem.layout.coupling is not None:
@@ -41,5 +43,8 @@ def escape_from_sums(problem: Problem, solution: Floats, open_ways: Mask) -> Flo
     suspects = np.zeros((len(counts), problem.size))
     suspects[:, free] = np.cumsum(parts, axis=1).T[counts - 1]
     widened, strayed = loss.squared_margins(suspects)
-    escapes = np.flatnonzero(strayed < STRAY * widened)
-    return suspects[escapes[-1]] if escapes.size else None
+    if not len(suspects := suspects[strayed < STRAY * widened]):
+        return None
+    here, *further = loss.evaluate(np.vstack([solution, solution + suspects]))[0]
+    escapes = suspects[np.array(further) <= here + RISE * loss.null_loss]
+    return escapes[-1] if len(escapes) else None

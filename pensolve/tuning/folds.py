@@ -21,10 +21,11 @@ def fold_of(ranks: Indices, k: int, seed: int, class_number: int = 0) -> Indices
 
     Only integer arithmetic is used, so the answer is the same on any machine and for any split of the rows.
     """
-    runs, run_of = np.unique(ranks // k, return_inverse=True)
+    run_of, places = np.divmod(ranks, k)
+    runs = np.arange(run_of.min(), run_of.max() + 1)
     stream = _mix(_mix(np.array([seed], np.uint64)) + np.uint64(class_number))
     keys = _mix(_mix(stream + runs.astype(np.uint64))[:, None] + np.arange(k, dtype=np.uint64))
-    folds: Indices = np.argsort(keys, axis=1, kind="stable")[run_of, ranks % k]
+    folds: Indices = np.argsort(keys, axis=1, kind="stable")[run_of - runs[0], places]
     return folds
 
 

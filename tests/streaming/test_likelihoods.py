@@ -99,6 +99,14 @@ def test_what_nearly_separates_is_fitted(table, tmp_path):
     assert streamed.coef_std[0] > 30
 
 
+def test_one_row_among_many_decides_whether_there_is_a_solution():
+    x = np.random.default_rng(0).normal(size=200_000)
+    flipped = np.arange(len(x)) == np.argmin(np.abs(x - 1e-3))
+    assert pensolve.fit("loss: logistic", pensolve.scan(pl.LazyFrame({"x": x, "y": (x > 0) ^ flipped}))).coef[0] > 1000
+    with pytest.raises(pensolve.SolveError, match="no finite solution"):
+        pensolve.fit("loss: logistic", pensolve.scan(pl.LazyFrame({"x": x, "y": x > 0})))
+
+
 def test_a_bound_stops_a_runaway(table, tmp_path):
     separable = table.with_columns(y=pl.col("a") > 0.1)
     streamed, _ = agree(
