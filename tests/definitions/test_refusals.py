@@ -51,11 +51,9 @@ def test_a_loss_is_checked_against_the_response():
 
 
 def test_separation_along_what_a_definition_leaves_free_is_reported():
-    X, _ = regression()
+    X, spec = regression()[0], "define penalty own(b) = sum(pos(b)^1.5); penalty: own; loss: logistic"
     with pytest.raises(SolveError, match="no finite solution"):
-        pensolve.fit(
-            "define penalty own(b) = sum(pos(b)^1.5); penalty: own; loss: logistic", X, X[:, 0] < X[:, 0].mean()
-        )
+        pensolve.fit(spec, X, X[:, 0] < X[:, 0].mean())
 
 
 @pytest.mark.parametrize(("body", "limit"), [("{0}(b) + {0}(b) + {0}(b) + {0}(b)", "5,000 parts"), ("{0}(b)", "deep")])

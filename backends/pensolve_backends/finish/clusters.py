@@ -17,7 +17,8 @@ from pensolve_backends.threads import checkpoint
 
 # Descent ends at this share of the gap that is allowed, or after this many steps that gain nothing.
 ENOUGH, MOST_STALLS = 1e-4, 4
-MOST_STEPS, DAMPING = 5000, 1e-12
+MOST_STEPS = 5000
+LEAST_DAMPING, FIRST_DAMPING = 1e-12, 1e-4
 # Sizes closer than this share differ only by the rounding of their scales.
 TIED = 2e-15
 SHARES = 0.4 ** np.arange(6)
@@ -76,7 +77,7 @@ class Clusters:
         return self._descend(x)
 
     def _descend(self, x: Floats) -> Floats:
-        settled, stalls, least = True, 0, np.inf
+        settled, stalls, least, damping = True, 0, np.inf, LEAST_DAMPING
         for _ in range(MOST_STEPS):
             checkpoint()
             (value,), (gradient,) = self.problem.loss.evaluate(x[None])
@@ -88,7 +89,10 @@ class Clusters:
                 gap = objective - self._bound(x, value, gradient)
                 if gap <= ENOUGH * budget_of(self.problem, objective) or stalls > MOST_STALLS:
                     break
-            x, settled = self._step(x, gradient, self._face(x, gradient, split=settled), objective)
+            face = self._face(x, gradient, split=settled)
+            x, share, room = self._step(x, face, *self._direction(x, gradient, face, damping), objective)
+            damping = next_damping(damping, was_cut=share < min(room, 1))
+            settled = share < room
         return x
 
     def _cost(self, coef: Floats) -> Floats:
@@ -123,7 +127,7 @@ class Clusters:
             faces.append((columns[order], unit[order], sizes, cut))
         return _Face(*map(np.array, zip(*faces, strict=True)))
 
-    def _direction(self, x: Floats, gradient: Floats, face: _Face) -> tuple[Floats, Floats]:
+    def _direction(self, x: Floats, gradient: Floats, face: _Face, damping: float) -> tuple[Floats, Floats]:
         """Return Newton's step for the sizes and for the free coefficients. Splits that it would cross are undone."""
         loss, free, live, cut = self.problem.loss, self.free, face.live, face.cut
         columns, unit = np.append(face.columns[live], free), np.append(face.unit[live], np.ones(len(free)))
@@ -133,7 +137,7 @@ class Clusters:
             return sizes, others
         places = np.argsort(np.argsort(columns))
         hessian = loss.hessian(x, np.sort(columns))[places].take(places, axis=1)
-        hessian[np.diag_indices(len(unit))] += DAMPING
+        hessian[np.diag_indices(len(unit))] += damping
         hessian *= np.outer(unit, unit)
         while True:
             ends = np.append(cut[live], alone)
@@ -143,9 +147,10 @@ class Clusters:
                 return sizes, others
             cut &= ~crossed
 
-    def _step(self, x: Floats, gradient: Floats, face: _Face, objective: float) -> tuple[Floats, bool]:
-        """Return the best point along Newton's step, and whether it leaves the clusters as they are."""
-        change, others = self._direction(x, gradient, face)
+    def _step(
+        self, x: Floats, face: _Face, change: Floats, others: Floats, objective: float
+    ) -> tuple[Floats, float, float]:
+        """Return the best point along a step, its share of the step, and the share at which clusters first meet."""
         room = np.where(face.cut & (_gaps(change) < 0), _gaps(face.sizes) / -_gaps(change), np.inf)
         reach = min(room.min(), 1.0)
         # Past the first meeting, sizes that would cross are pooled, which can join many clusters at once.
@@ -162,8 +167,13 @@ class Clusters:
         costs = np.nan_to_num(self.problem.loss.evaluate(trials)[0] + self._cost(trials), nan=np.inf)
         best = int(np.argmax(costs <= costs.min() + ROUNDING * abs(objective)))
         if costs[best] > objective + ROUNDING * (1 + abs(objective)):
-            return x, True
-        return trials[best], bool(shares[best] < room.min())
+            return x, 0.0, np.inf
+        return trials[best], shares[best], room.min()
+
+
+def next_damping(damping: float, *, was_cut: bool) -> float:
+    """Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise."""
+    return max(damping * 10, FIRST_DAMPING) if was_cut else max(damping / 10, LEAST_DAMPING)
 
 
 def _gaps(sizes: Floats) -> Floats:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from pensolve_backends.arrays import Floats
 from pensolve_backends.certificate import ROUNDING, Verdict, budget_of
 from pensolve_backends.external.cvxpy import compiled_points, in_turn
-from pensolve_backends.finish.clusters import Clusters
+from pensolve_backends.finish.clusters import LEAST_DAMPING, Clusters, next_damping
 from pensolve_backends.finish.snap import snap
 from pensolve_backends.gap import ConeProgram, certify_by_gap, reach_of
 from pensolve_backends.problem import Problem
@@ -31,8 +31,6 @@ AMPLE = 0.02
 # Past this many coefficients, a dense Hessian costs more than a cone for each row.
 LARGEST_HESSIAN = 500
 MOST_NEWTON_STEPS = 40
-# Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise.
-LEAST_DAMPING, FIRST_DAMPING = 1e-12, 1e-4
 SHARES = 0.5 ** np.arange(10)
 
 
@@ -97,7 +95,7 @@ def _newton(problem: Problem, terms: "_Clarabel", x: Floats) -> Iterator[tuple[F
             # The terms are convex, so the objective falls wherever the loss bends no more than this.
             falls = values - value - SHARES * (gradient @ step) <= 0.75 * SHARES * (step @ change) + ROUNDING
         x += np.max(SHARES * falls) * np.nan_to_num(step)
-        damping = max(damping / 10, LEAST_DAMPING) if falls[0] else max(damping * 10, FIRST_DAMPING)
+        damping = next_damping(damping, was_cut=not falls[0])
         if not left or unforeseen <= AMPLE / 10 * budget_of(problem, values[0]) < np.inf:
             yield goal, bound
             if not (attempts := attempts[1:]):
