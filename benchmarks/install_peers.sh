@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install glmnet, adelie and DAQP for run.py: install_peers.sh [DIR]. Needs micromamba and python3.
+# Install glmnet, adelie, DAQP and dask-glm for the benchmarks: install_peers.sh [DIR]. Needs micromamba and python3.
 set -eu
 
 peers=${1:-"$HOME/.cache/pensolve-peers"}
@@ -14,3 +14,6 @@ for package in adelie daqp; do
     python3 -m venv "$peers/$package"
     "$peers/$package/bin/python" -m pip install --quiet "$package" scipy
 done
+
+python3 -m venv "$peers/dask-glm"
+"$peers/dask-glm/bin/python" -m pip install --quiet dask-glm "dask[dataframe]"

@@ -18,8 +18,8 @@ from pensolve.results.outcome import Outcome
 from pensolve.streaming.levels import Levels
 from pensolve.streaming.obstacles import require_few_features
 from pensolve.streaming.opening import CannotStream
-from pensolve.streaming.partitions import Block, Key, Partitions, Wanted
-from pensolve.streaming.plan import Plan
+from pensolve.streaming.partitions import Block, Key, Partitions
+from pensolve.streaming.plan import Plan, columns_of
 
 # Of a response with more than two values, this many from each end show whether it holds proportions.
 EXTREMES = 3
@@ -59,7 +59,10 @@ def take_census(plan: Plan, partitions: Partitions, *, tunes: bool) -> Census:
     require_few_features(len(plan.blank.features))
     labelled = [part for part in plan.blank.parts if (tunes and part in LABEL_PARTS)]
     labelled += ["y"] * holds_labels(plan.spec)
-    tally = partitions.total(partial(_tally, plan, labelled), "Counting", _wanted(plan, labelled))
+    few = columns_of(plan.blank, plan.categorical, [*labelled, "weights"])
+    tally = partitions.total(
+        partial(_tally, plan, labelled), "Counting", few if plan.spec.missing == "error" else plan.wanted
+    )
     assert tally is not None
     if tally.text:
         plan = replace(plan, categorical=np.union1d(plan.categorical, list(tally.text)), undecided=plan.undecided[:0])
@@ -83,14 +86,6 @@ def take_census(plan: Plan, partitions: Partitions, *, tunes: bool) -> Census:
     )
     description = Description(encoding, outcome, blank.names, rows, tally.given)
     return Census(plan, description, classes, counts, parts, tally.pairs or set(), tally.gaps > 0)
-
-
-def _wanted(plan: Plan, labelled: list[str]) -> Wanted:
-    if plan.spec.missing != "error":
-        return None
-    table, parts = plan.blank.table, plan.blank.parts
-    roles = (parts[part] for part in (*labelled, "weights") if part in parts and parts[part].table is table)
-    return frozenset([*(table.names[at] for at in plan.categorical), *(role.name for role in roles)])
 
 
 def _tally(plan: Plan, labelled: list[str], block: Block) -> Tally:

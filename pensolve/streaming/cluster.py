@@ -43,7 +43,7 @@ class _Work:
 
     def first(self, number: int, piece: Piece) -> Any:
         with threads(1):
-            return first_of_piece(self.function, number, piece)
+            return first_of_piece(self.function, number, piece, self.wanted)
 
     def each(self, number: int, piece: Piece) -> list[Noted]:
         with threads(1):
@@ -67,8 +67,8 @@ class ClusterPartitions(Partitions):
         self._client = _client(scheduler)
         self._pieces = [piece if dask.is_dask_collection(piece) else _opaque(piece) for piece in collection.pieces]
 
-    def firsts(self, function: Callable[[Block], Result | None]) -> Iterator[Result | None]:
-        return (self._compute([task])[0] for task in self._tasks(_Work.first, _Work(function)))
+    def firsts(self, function: Callable[[Block], Result | None], wanted: Wanted) -> Iterator[Result | None]:
+        return (self._compute([task])[0] for task in self._tasks(_Work.first, _Work(function, wanted)))
 
     def _each(self, function: Callable[[Block], Any], label: str) -> Iterator[Noted]:
         tasks = list(self._tasks(_Work.each, _Work(function)))

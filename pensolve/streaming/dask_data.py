@@ -38,7 +38,7 @@ class Partition:
 class DaskData:
     """Implements `Collection`."""
 
-    name = None
+    name = columns = None
 
     def __init__(self, data: Any, inputs: Inputs) -> None:
         self._data = data

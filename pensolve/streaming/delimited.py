@@ -56,11 +56,11 @@ class DelimitedFile:
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         layout, rows = replace(self.layout, encoding="utf_8"), 0
         for content in self._stretches():
-            table = read_rows(content, layout, self.file)
-            table.rows_before, rows = rows, rows + len(table.rows)
-            layout = replace(layout, lines_before_rows=0, lines_elsewhere=layout.lines_elsewhere + _lines(content))
-            if len(table.rows):
+            only_header = layout.lines_before_rows and _lines(content.rstrip(b"\r\n")) < layout.lines_before_rows
+            if not only_header and len((table := read_rows(content, layout, self.file)).rows):
+                table.rows_before, rows = rows, rows + len(table.rows)
                 yield Block(table)
+            layout = replace(layout, lines_before_rows=0, lines_elsewhere=layout.lines_elsewhere + _lines(content))
 
     def _stretches(self) -> Iterator[bytes]:
         """Yield UTF-8 text."""

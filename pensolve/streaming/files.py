@@ -32,6 +32,10 @@ class Files:
     warnings: list[str]
     beside = ()
 
+    @property
+    def columns(self) -> list[str]:
+        return self.files[0].names
+
     @cached_property
     def pieces(self) -> list[Piece]:
         for message in self.warnings[:1]:
@@ -44,7 +48,7 @@ class Files:
         return [piece for file in self.files for piece in file.pieces(first.names)]
 
     def shape(self) -> tuple[int, int]:
-        return sum(file.rows for file in self.files), len(self.files[0].names)
+        return sum(file.rows for file in self.files), len(self.columns)
 
     def has_more_cells(self, limit: int) -> bool:
         rows, width = self.shape()

@@ -16,24 +16,24 @@ class Lazy:
     name, beside = None, ()
 
     def __init__(self, query: pl.LazyFrame) -> None:
-        self._query, self._names = query, query.collect_schema().names()
+        self._query, self.columns = query, query.collect_schema().names()
 
     @property
     def pieces(self) -> list["Lazy"]:
         return [self]
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
-        start, step = 0, block_rows(len(self._names))
-        columns = (pl.nth(self._names.index(name)) for name in needed(self._names, wanted) or self._names[:1])
-        for frame in self._query.select(columns).collect_batches(chunk_size=step):
-            yield from frame_blocks(frame, self._names, None, start, step)
+        start, step = 0, block_rows(len(self.columns))
+        chosen = (pl.nth(self.columns.index(name)) for name in needed(self.columns, wanted) or self.columns[:1])
+        for frame in self._query.select(chosen).collect_batches(chunk_size=step):
+            yield from frame_blocks(frame, self.columns, None, start, step)
             start += frame.height
 
     def shape(self) -> tuple[int, int]:
-        return _height(self._query), len(self._names)
+        return _height(self._query), len(self.columns)
 
     def has_more_cells(self, limit: int) -> bool:
-        width = max(len(self._names), 1)
+        width = max(len(self.columns), 1)
         return _height(self._query.head(limit // width + 1)) * width > limit
 
     def loaded(self, inputs: Inputs) -> Inputs:

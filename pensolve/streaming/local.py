@@ -14,8 +14,8 @@ class LocalPartitions(Partitions):
     # How many blocks there are, once a pass has shown it.
     _count: int | None = None
 
-    def firsts(self, function: Callable[[Block], Result | None]) -> Iterator[Result | None]:
-        return (first_of_piece(function, number, piece) for number, piece in enumerate(self.collection.pieces))
+    def firsts(self, function: Callable[[Block], Result | None], wanted: Wanted) -> Iterator[Result | None]:
+        return (first_of_piece(function, number, piece, wanted) for number, piece in enumerate(self.collection.pieces))
 
     def _each(self, function: Callable[[Block], Any], label: str) -> Iterator[Noted]:
         return self._results(function, label, None, self.progress)

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from pensolve.data.columnar import reading, with_row_labels
-from pensolve.streaming.frames import frame_blocks, needed
+from pensolve.streaming.frames import frame_blocks, needed, without_cells
 from pensolve.streaming.partitions import Block, Wanted, block_rows
 from pensolve_backends.threads import blocks
 
@@ -36,7 +36,7 @@ class ParquetFile:
 
     def pieces(self, names: list[str]) -> list["Run"]:
         """Runs hold whole row groups, if those are alike and not too long. Polars reads each as one chunk."""
-        step = BLOCKS_A_RUN * block_rows(len(names))
+        step = block_rows(len(names), BLOCKS_A_RUN)
         if self.rows > step:
             with reading("Parquet", self.file):
                 group = _scan(self.path, {}).select(pl.last()).head(step).collect().to_series().chunk_lengths()[0]
@@ -54,7 +54,7 @@ class Run:
     rows: int
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
-        source, frame = self.source, pl.repeat(None, self.rows, eager=True).to_frame(self.names[0])
+        source, frame = self.source, without_cells(self.names[:1], self.rows)
         if columns := needed(self.names, wanted):
             with reading("Parquet", source.file):
                 scan = _scan(source.path, source.constants).slice(self.start, self.rows)

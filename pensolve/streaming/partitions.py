@@ -49,6 +49,10 @@ class Collection(Protocol):
     def name(self) -> str | None: ...
 
     @property
+    def columns(self) -> Sequence[str] | None:
+        """Their names, if it pays to read only some."""
+
+    @property
     def pieces(self) -> Sequence[Any]:
         """Each is a `Piece` or, for a cluster, the promise of one."""
 
@@ -71,8 +75,9 @@ class Noted(NamedTuple):
     warnings: dict[str, None]
 
 
-def block_rows(width: int) -> int:
-    return max(FEWEST_BLOCK_ROWS, BLOCK_CELLS // max(width, 1))
+def block_rows(width: int, blocks: int = 1) -> int:
+    """Return the rows of a block; or of several, as far as those of a wide table do not take more room."""
+    return max(FEWEST_BLOCK_ROWS, blocks * BLOCK_CELLS // max(width, 1))
 
 
 def blocks_of(piece: Piece, number: int, wanted: Wanted) -> Iterator[Block]:
@@ -92,8 +97,10 @@ def noted(function: Callable[[Block], Any], block: Block) -> Noted:
     return Noted(value, dict.fromkeys([*block.warnings, *warnings]))
 
 
-def first_of_piece(function: Callable[[Block], Result | None], number: int, piece: Piece) -> Result | None:
-    return next((found for block in blocks_of(piece, number, None) if (found := function(block)) is not None), None)
+def first_of_piece(
+    function: Callable[[Block], Result | None], number: int, piece: Piece, wanted: Wanted
+) -> Result | None:
+    return next((found for block in blocks_of(piece, number, wanted) if (found := function(block)) is not None), None)
 
 
 class Partitions(ABC):
@@ -104,7 +111,7 @@ class Partitions(ABC):
         self._warned: set[str] = set()
 
     @abstractmethod
-    def firsts(self, function: Callable[[Block], Result | None]) -> Iterator[Result | None]:
+    def firsts(self, function: Callable[[Block], Result | None], wanted: Wanted) -> Iterator[Result | None]:
         """Yield each piece's first result that is not None. A piece is read only when it is asked for."""
 
     @abstractmethod

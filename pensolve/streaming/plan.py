@@ -1,23 +1,27 @@
 """Which column plays each part, and which hold categories: decided on one early block, by the rules for all data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 
 from pensolve.data.array_table import ArrayTable
 from pensolve.data.categories import categorical_columns
 from pensolve.data.dataset import complete_rows, read_numbers, warn_of_features, weighed_rows
 from pensolve.data.domains import holds_labels
+from pensolve.data.frame_table import FrameTable
 from pensolve.data.roles import NONE_GIVEN, NONE_LEFT, Inputs, NoRows, Role, Roles, assign_roles
 from pensolve.data.sources import as_column
 from pensolve.errors import DataError, held_warnings, warn
 from pensolve.language.spec import Spec
+from pensolve.streaming.frames import without_cells
 from pensolve.streaming.joined import require_columns
-from pensolve.streaming.partitions import Block, Partitions
+from pensolve.streaming.obstacles import require_few_features
+from pensolve.streaming.partitions import Block, Partitions, Wanted
 from pensolve_backends.arrays import Indices
 
 # With this many rows, text that is mostly unique has more levels than could be fitted anyway.
@@ -54,6 +58,10 @@ class Plan:
     undecided: Indices
     response_is_text: bool
 
+    @property
+    def wanted(self) -> Wanted:
+        return columns_of(self.blank, self.blank.features, self.blank.parts)
+
     def roles(self, block: Block) -> Roles | None:
         """Return the roles of the block's rows that are in use, or None if none is."""
         table = block.table
@@ -77,9 +85,13 @@ class _Draft(NamedTuple):
 
 def make_plan(spec: Spec, inputs: Inputs, partitions: Partitions) -> Plan:
     name, named = partitions.collection.name, replace(inputs, data=None, **dict.fromkeys(inputs.passed))
-    drafts = []
+    drafts, wanted = [], None
+    if columns := partitions.collection.columns:  # the names alone show what to read, and whether it is too much
+        table = FrameTable(nw.from_native(without_cells(columns, 1)), name)
+        require_few_features(len((roles := assign_roles(spec, table, named)).features))
+        wanted = columns_of(roles, roles.features, roles.parts)
     for draft in islice(
-        filter(None, partitions.firsts(partial(_draft, _SpecOfData.of(spec), named, name))), MOST_TRIED
+        filter(None, partitions.firsts(partial(_draft, _SpecOfData.of(spec), named, name), wanted)), MOST_TRIED
     ):
         drafts.append(draft)
         if draft.rows >= ENOUGH_ROWS:
@@ -90,6 +102,11 @@ def make_plan(spec: Spec, inputs: Inputs, partitions: Partitions) -> Plan:
     for message in longest.warnings:
         warn(message)
     return longest.plan
+
+
+def columns_of(roles: Roles, features: Indices, parts: Iterable[str]) -> Wanted:
+    own = (role.column for part in parts if (role := roles.parts.get(part)) and role.table is roles.table)
+    return frozenset(roles.table.names[at] for at in (*features, *own))
 
 
 def _draft(spec: Spec, named: Inputs, name: str | None, block: Block) -> _Draft | None:

@@ -76,7 +76,7 @@ class Rounds:
         by_cell = any(request.subset.cells is not None for request in requests)
         reader = self._reader if by_cell else replace(self._reader, label=None)
         answers = self._partitions.total(
-            partial(reader.answers, requests), f"Solving, pass {self._passes}", routine=True
+            partial(reader.answers, requests), f"Solving, pass {self._passes}", reader.plan.wanted, routine=True
         )
         assert answers is not None
         return answers

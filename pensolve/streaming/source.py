@@ -66,7 +66,7 @@ class Streamed:
         if encoding.means is not None:
             means = np.zeros(encoding.starts[-1])
             means[encoding.starts[encoding.numeric]] = encoding.means
-        summaries = self.partitions.total(partial(reader.summaries, means), "Summing")
+        summaries = self.partitions.total(partial(reader.summaries, means), "Summing", census.plan.wanted)
         assert summaries is not None
         total: Summary = reduce(merged, summaries.values())
         refuse_tiny(total.moments.marginals, is_squared, self.description)

@@ -18,7 +18,7 @@ def folder(table, tmp_path_factory):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Cut even a small file into several pieces and blocks."""
-    monkeypatch.setattr(partitions, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(partitions, "BLOCK_CELLS", 32 * 13)
     monkeypatch.setattr(partitions, "FEWEST_BLOCK_ROWS", 32)
 
 

@@ -195,11 +195,12 @@ def test_a_file_that_changes_between_passes(table, tmp_path):
         path.at(0.5)
 
 
-def test_plain_parquet_is_counted_from_its_metadata(folder, spy):
+def test_plain_parquet_is_counted_from_its_metadata_and_only_columns_in_use_are_read(table, folder, spy):
     reads = spy(pl.LazyFrame, "collect")
     pensolve.fit("response: amount; features: a, b; penalty: lasso(λ)", pensolve.scan(folder))
     # One block decides the columns' roles. With so few rows in each, the first of every file is tried.
     assert sum(frame.height for _, frame in reads if "a" in frame.columns) == 2 * 600
+    assert {name for _, frame in reads for name in frame.columns if name in table.columns} == {"a", "b", "amount"}
 
 
 def test_progress_is_shown_when_asked_for(folder, capsys):
