@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install the peers of run.py: install_peers.sh [DIR]. Needs micromamba and python3. It keeps what is there already.
+# Install the benchmarks' peers: install_peers.sh [DIR]. Needs micromamba and python3. It keeps what is there already.
 set -eu
 
 peers=${1:-"$HOME/.cache/pensolve-peers"}
@@ -20,3 +20,6 @@ for package in adelie daqp glum skglm; do
     python3 -m venv "$peers/$package"
     "$peers/$package/bin/python" -m pip install --quiet "$package" scipy
 done
+
+python3 -m venv "$peers/dask-glm"
+"$peers/dask-glm/bin/python" -m pip install --quiet dask-glm "dask[dataframe]"

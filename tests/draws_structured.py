@@ -106,7 +106,7 @@ class StructuredDraw:
                 problem.solve(cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11)
         except cp.SolverError:
             return np.inf
-        if u.value is None or base.worst_violation(coef.value) > 1e-8:
+        if u.value is None or any(np.max(limit.violation()) > 1e-10 for limit in limits):
             return np.inf
         return self.objective(coef.value, level.value[0] - centre @ coef.value * base.intercept)
 
