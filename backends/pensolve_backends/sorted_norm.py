@@ -8,8 +8,8 @@ from scipy.special import ndtri
 
 from pensolve_backends.arrays import Floats
 
-# CVXPY writes the norm with a constraint for each pair of coefficients, which takes seconds a fit at this many.
-LONGEST_FOR_CVXPY = 300
+# CVXPY writes the norm with a constraint for each pair of coefficients, which takes about a second at this many.
+LONGEST_FOR_CVXPY = 100
 
 
 def descending_fit(values: Floats, weights: Floats | None = None) -> Floats:

@@ -70,7 +70,7 @@ def test_slope_on_many_features_meets_its_conditions():
     pulls, weights = X.T @ (y - model.predict(X)) / 50 / sd(X), 0.05 * norm.isf(0.05 * np.arange(1, 401) / 400)
     assert np.all(np.cumsum(np.sort(np.abs(pulls))[::-1]) <= np.cumsum(weights) * (1 + 1e-8))
     close(pulls @ model.coef_std, np.sort(np.abs(model.coef_std))[::-1] @ weights, 1e-8)
-    with pytest.raises(pensolve.BackendError, match="at most 300 features"):
+    with pytest.raises(pensolve.BackendError, match="at most 100 features"):
         pensolve.fit("penalty: slope(0.05) + ridge(1)", X, y)
 
 
