@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from builders import close
 
 import pensolve
-from builders import close
 
 # Parts 1 and 4 are empty, and part 3 has one row.
 CUTS = (0, 130, 130, 420, 421, 421, 600)

@@ -47,8 +47,10 @@ def _values(spec: Spec) -> tuple[Any, ...]:
 
 @dataclass(frozen=True)
 class Plan:
-    """`blank` holds the roles on tables without rows. Of the `categorical` features, the `doubtful` were mostly unique
-    in too few rows to tell. The `undecided` features had no value yet, so they may turn out to hold text.
+    """`blank` holds the roles on tables without rows.
+
+    Of the `categorical` features, the `doubtful` were mostly unique in too few rows to tell. The `undecided` features
+    had no value yet, so they may turn out to hold text.
     """
 
     spec: Spec
@@ -90,9 +92,8 @@ def make_plan(spec: Spec, inputs: Inputs, partitions: Partitions) -> Plan:
         table = FrameTable(nw.from_native(without_cells(columns, 1)), name)
         require_few_features(len((roles := assign_roles(spec, table, named)).features))
         wanted = columns_of(roles, roles.features, roles.parts)
-    for draft in islice(
-        filter(None, partitions.firsts(partial(_draft, _SpecOfData.of(spec), named, name), wanted)), MOST_TRIED
-    ):
+    firsts = partitions.firsts(partial(_draft, _SpecOfData.of(spec), named, name), wanted)
+    for draft in islice(filter(None, firsts), MOST_TRIED):
         drafts.append(draft)
         if draft.rows >= ENOUGH_ROWS:
             break

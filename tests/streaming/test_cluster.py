@@ -73,12 +73,14 @@ def test_what_cannot_stream_is_fetched(client, table):
     same_fit(pensolve.fit(spec, as_dask(table)), pensolve.fit(spec, table))
 
 
-def test_only_sums_travel(client):
-    rows = da.random.default_rng(0).normal(size=(400_000, 6), chunks=(50_000, 6))
-    with distributed.get_task_stream(client) as tasks:
-        pensolve.fit("penalty: lasso(λ); response: x5", rows)
-    received = client.run(lambda dask_worker: [entry["total"] for entry in dask_worker.transfer_incoming_log])
-    assert tasks.data and max(size for sizes in received.values() for size in sizes) < rows.nbytes / 100
+def test_only_sums_travel(client, tmp_path):
+    rows = pl.DataFrame(np.random.default_rng(0).normal(size=(400_000, 6)), schema=list("abcdey"))
+    client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
+    pensolve.fit(
+        "penalty: lasso(λ)", pensolve.scan(write_parts(rows, tmp_path, cuts=range(0, 400_001, 50_000)), client)
+    )
+    logs = client.run(lambda dask_worker: [entry["total"] for entry in dask_worker.transfer_incoming_log])
+    assert 0 < sum(map(sum, logs.values())) < rows.estimated_size() / 50
 
 
 def test_a_bad_cell_is_reported_with_its_file_and_row(client, table, tmp_path):

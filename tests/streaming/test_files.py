@@ -1,6 +1,8 @@
 """Files, folders and patterns read the same in blocks as whole, and their faults keep their places."""
 
 import gzip
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -145,6 +147,14 @@ def test_small_data_is_loaded_and_large_data_streams(table, folder, monkeypatch,
         streamed = pensolve.fit(TUNED, data)
         assert streamed.cv.folds is None
         close(streamed.coef_std, expected.coef_std, 1e-7)
+
+
+def test_a_small_file_loads_none_of_the_machinery(folder):
+    fit = f"pensolve.fit({RIDGE!r}, file := {str(folder / 'part.0.parquet')!r}).predict(file)"
+    code = f"import sys, pensolve; {fit}; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "pensolve.streaming.opening" in modules
+    assert not {"pensolve.streaming.partitions", "dask", "distributed"}.intersection(modules)
 
 
 @pytest.mark.parametrize("wrap", [pensolve.scan, str])

@@ -68,13 +68,14 @@ def test_the_result_does_not_depend_on_the_threads(folder, small_blocks):
 
 @pytest.mark.parametrize("missing", ["drop", "mean"])
 @pytest.mark.parametrize("kind", ["parquet", "csv"])
-def test_missing_values(missing, kind, table, tmp_path):
+def test_missing_values(missing, kind, table, tmp_path, passes):
     row = pl.int_range(pl.len())
     holed = table.with_columns(
         pl.when(row % 7 > 0).then("a"), pl.when(row >= 135).then("far"), pl.when(row % 11 > 0).then("region")
     )
     folder = write_parts(holed, tmp_path, kind)
     streamed, loaded = agree(f"{LASSO}; {FEW}; missing: {missing}; tune: cv(4)", folder, holed, 1e-6)
+    assert len(passes) == {"drop": 2, "mean": 5}[missing]
     close(streamed.predict(holed), loaded.predict(holed), 1e-6)
 
 
