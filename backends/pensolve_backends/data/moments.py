@@ -43,7 +43,7 @@ class Moments:
         if not isinstance(rows.matrix, np.ndarray):
             return _of_sparse(rows if subset is None else rows.take(subset))
         if not rows.matrix.flags.forc:
-            rows = replace(rows, matrix=rows.matrix.copy())
+            rows = replace(rows, matrix=rows.matrix.copy(order="K"))
         members = np.arange(len(rows.weights)) if subset is None else np.ascontiguousarray(subset, np.int64)
         width = rows.matrix.shape[1] + 1
         parts = blocks(len(members), max(BLOCK_ROWS, BLOCK_CELLS // width))
