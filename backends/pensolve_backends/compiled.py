@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -12,6 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Full fastmath would erase the infinities that mark a domain's ends. Kernels get their workspace from the
 # caller, so reference counting (_nrt) is off: it would otherwise dominate calls that pass tuples of arrays.
 OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
+# A function that is passed a literal 0 is compiled a second time, for that value alone.
+ZERO = cast(int, np.int64(0))
 NOTICE = "pensolve is compiling what this kind of model needs. Later runs reuse it."
 
 
@@ -31,6 +34,11 @@ def subroutine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a subroutine so short and so hot that a call would cost more than its body."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function))
+
+
+def merged(function: Function) -> Function:
+    """Write a long subroutine into its one caller. Every level of calls would optimize all below it once more."""
+    return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.compiled import inlined, kernel
+from pensolve_backends.compiled import ZERO, inlined, kernel
 from pensolve_backends.layout import Pieces
 
 # A parabola so steep that only the infinite slopes outside a domain can move a coordinate against it.
@@ -137,7 +137,7 @@ def settle(pieces: Pieces, points: Indices, coordinates: Indices, coef: Floats, 
 def rest(pieces: Pieces, coef: Floats) -> None:
     """Move the coordinates to the nearest minimizer of the first point's penalty alone."""
     for j in range(len(coef)):
-        coef[j] = minimize(pieces, 0, j, coef[j], 0.0, 0.0)
+        coef[j] = minimize(pieces, ZERO, j, coef[j], 0.0, 0.0)
 
 
 @kernel

@@ -18,12 +18,11 @@ class Evaluations:
         self._kept: dict[int, tuple[bytes, float, Floats]] = {}
 
     def at(self, points: Indices, coef: Floats) -> tuple[Floats, Floats]:
-        """Return the loss's results, read-only, evaluating it where the coefficients are new."""
+        """Return the loss's results, evaluating it where the coefficients are new. The caller must not change them."""
         places, keys = points.tolist(), fingerprints(coef)
         new = [at for at, point in enumerate(places) if self._kept.get(point, [None])[0] != keys[at]]
         if new:
             values, gradients = self._evaluate(coef if len(new) == len(coef) else coef[new])
-            values.flags.writeable = gradients.flags.writeable = False
             self._kept |= {places[at]: (keys[at], values[row], gradients[row]) for row, at in enumerate(new)}
             if len(new) == len(coef):
                 return values, gradients
@@ -35,7 +34,7 @@ class Evaluations:
         """Return the same for the caller to change, and forget it."""
         if not self._kept:
             return self._evaluate(coef)
-        values, gradients = (np.require(found, requirements="W") for found in self.at(points, coef))
+        values, gradients = self.at(points, coef)
         for point in points.tolist():
             del self._kept[point]
         return values, gradients

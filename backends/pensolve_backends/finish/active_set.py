@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.compiled import kernel, subroutine
+from pensolve_backends.compiled import kernel, merged, subroutine
 from pensolve_backends.coordinate import around, minimize, pull
 from pensolve_backends.finish.face import HELD, Face, Model, State, account, force, own_curvature, solve_face, truncate
 
@@ -56,7 +56,7 @@ def _copy(source: Floats, target: Floats) -> None:
         target[i] = source[i]
 
 
-@subroutine
+@merged
 def _minimize(model: Model, state: State, face: Face, point: int) -> None:
     refinements = 0
     for _ in range(MOST_SWEEPS):

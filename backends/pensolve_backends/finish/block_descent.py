@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.compiled import inlined, kernel, subroutine
+from pensolve_backends.compiled import inlined, kernel, merged, subroutine
 from pensolve_backends.coordinate import around, minimize
 from pensolve_backends.finish import cholesky
 from pensolve_backends.finish.anderson import Trail, extrapolate
@@ -64,7 +64,7 @@ def follow_groups(
     return len(points)
 
 
-@subroutine
+@merged
 def _descend(model: Blocks, point: int, state: Floats, allowed: Floats, rounds: int, trail: Trail) -> bool:
     size = len(allowed)
     for _ in range(rounds):

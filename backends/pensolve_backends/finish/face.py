@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.compiled import inlined, subroutine
+from pensolve_backends.compiled import ZERO, inlined, merged, subroutine
 from pensolve_backends.coordinate import around, nearby_corner
 from pensolve_backends.finish import cholesky
 from pensolve_backends.layout import Pieces
@@ -114,7 +114,7 @@ def _release(face: Face, slot: int) -> None:
         face.members[later] = face.members[later + 1]
 
 
-@subroutine
+@merged
 def solve_face(model: Model, state: State, face: Face, point: int, noise: float) -> None:
     """Minimize over the coordinates that are off their corners.
 
@@ -122,7 +122,7 @@ def solve_face(model: Model, state: State, face: Face, point: int, noise: float)
     direction until some coordinate meets a corner and leaves. If none does, it waits outside: no row can follow it.
     """
     _review(model, state, face, point)
-    candidate, size = 0, len(state.x)
+    candidate, size = ZERO, len(state.x)
     while True:
         old = face.size[0]
         while candidate < size and face.size[0] < old + cholesky.GROUP:
@@ -206,7 +206,7 @@ def _newton(model: Model, state: State, face: Face, noise: float, magnified: flo
             cholesky.solve(face.lower, face.size[0], direction, magnified * noise / 4, away)
         else:
             cholesky.solve(face.lower, face.size[0], direction, 0.0, 0.0)
-        share, blocker = 1.0, -1
+        share, blocker = 1.0, ZERO - 1
         for slot in range(face.size[0]):
             j = face.members[slot]
             room = (face.above[j] if direction[slot] > 0 else face.below[j]) - state.x[j]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.compiled import inlined, kernel, subroutine
+from pensolve_backends.compiled import ZERO, inlined, kernel, subroutine
 from pensolve_backends.coordinate import Description, around, minimize
 from pensolve_backends.decrement import LARGEST_FACE
 from pensolve_backends.finish import allowance
@@ -151,7 +151,7 @@ def _descend(
     for _ in range(rounds):
         if _sweep(columns, pieces, point, work.every, state, allowed, trail.goal):
             return True
-        count = 0
+        count = ZERO
         for j in work.every:
             work.moving[count] = j
             count += trail.goal[j] != 0
