@@ -1,6 +1,8 @@
 """Files, folders and patterns read the same in blocks as whole, and their faults keep their places."""
 
 import gzip
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -147,6 +149,14 @@ def test_small_data_is_loaded_and_large_data_streams(table, folder, monkeypatch,
         close(streamed.coef_std, expected.coef_std, 1e-7)
 
 
+def test_a_small_file_loads_none_of_the_machinery(folder):
+    fit = f"pensolve.fit({RIDGE!r}, file := {str(folder / 'part.0.parquet')!r}).predict(file)"
+    code = f"import sys, pensolve; {fit}; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "pensolve.streaming.opening" in modules
+    assert not {"pensolve.streaming.partitions", "dask", "distributed"}.intersection(modules)
+
+
 @pytest.mark.parametrize("wrap", [pensolve.scan, str])
 def test_a_folder_as_spark_writes_it(wrap, table, tmp_path):
     for (region,), part in table.partition_by("region", as_dict=True, include_key=False).items():
@@ -195,11 +205,12 @@ def test_a_file_that_changes_between_passes(table, tmp_path):
         path.at(0.5)
 
 
-def test_plain_parquet_is_counted_from_its_metadata(folder, spy):
+def test_plain_parquet_is_counted_from_its_metadata_and_only_columns_in_use_are_read(table, folder, spy):
     reads = spy(pl.LazyFrame, "collect")
     pensolve.fit("response: amount; features: a, b; penalty: lasso(λ)", pensolve.scan(folder))
     # One block decides the columns' roles. With so few rows in each, the first of every file is tried.
     assert sum(frame.height for _, frame in reads if "a" in frame.columns) == 2 * 600
+    assert {name for _, frame in reads for name in frame.columns if name in table.columns} == {"a", "b", "amount"}
 
 
 def test_progress_is_shown_when_asked_for(folder, capsys):
