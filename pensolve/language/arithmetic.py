@@ -35,7 +35,8 @@ def evaluate(node: syntax.Node, values: Values, leaf: Callable[[syntax.Node], An
         case syntax.Number():
             return np.float64(node.value)
         case syntax.Name() if english(node.text) in values:
-            return values[english(node.text)]
+            value = values[english(node.text)]
+            return np.float64(value) if isinstance(value, float) else value  # Python's own floats raise on overflow
         case syntax.Name() if node.text.lower() == INFINITY:
             return np.float64(np.inf)
         case syntax.Negation():
