@@ -142,7 +142,8 @@ class Coupled:
 
     def rescaled(self, units: Units) -> Self:
         cells = self.matrix.data * units.coef[self.matrix.indices], self.matrix.indices, self.matrix.indptr
-        matrix = sp.csr_array(cells, shape=(len(self.offset), len(units.coef)))  # intercepts may follow the features
+        # Intercepts may follow the features. SciPy sorts indices in place, so the two matrices must not share them.
+        matrix = sp.csr_array(cells, shape=(len(self.offset), len(units.coef)), copy=True)
         return replace(self, matrix=matrix, weight=self.weight / units.objective)
 
     def for_outputs(self, outputs: int) -> "Coupled":
