@@ -49,6 +49,7 @@ class Exact:
 
     def __init__(self, problem: Problem, working: Indices, accuracy: float = 0) -> None:
         self._accuracy = accuracy if problem.loss.is_costly and not problem.layout.rows else 0
+        self._is_refining = 0 < accuracy < allowance.FIRST_ACCURACY
         self._problem, self._pieces, self._working = problem, problem.layout.pieces, working
         coupling = problem.layout.coupling
         self._coupling = coupling if coupling is None or len(working) == problem.size else coupling[:, working]
@@ -72,9 +73,10 @@ class Exact:
         enough = typical * np.clip(np.sqrt(x.shape[1]) / WORST_TO_TYPICAL, 1, WORST_TO_TYPICAL)
         curvature = np.maximum(penalty.curvature, 0)
         magnitude = 1 + np.abs(x).sum(axis=1, keepdims=True) + curvature * np.abs(x)
-        return np.asarray(
-            np.maximum(enough * np.sqrt(1 + curvature / LEAST_CURVATURE).clip(max=RIDGE_SLACK), 8 * NOISE * magnitude)
-        )
+        allowed = enough * np.sqrt(1 + curvature / LEAST_CURVATURE).clip(max=RIDGE_SLACK)
+        if self._is_refining:  # a faint L1 strength asks for more than the objective does
+            allowed = np.minimum(allowed, allowance.by_conditions(self._problem, self._working, penalty.strength) / 2)
+        return np.asarray(np.maximum(allowed, 8 * NOISE * magnitude))
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         if self._coupling is None or len(self._places) <= FEW_ROWS:
