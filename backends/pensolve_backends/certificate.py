@@ -25,6 +25,8 @@ GRADIENT_TOLERANCE = 1e-6
 CONSTRAINT_TOLERANCE = 1e-12
 # A few hundred roundings: no gradient is known better than this share of the numbers summed in it.
 ROUNDING = 1e-13
+# A few dozen roundings: what is left of the rows' forces on one coefficient where they balance exactly.
+CANCELLATION = 1e-14
 # How many gradients are held at once, and how many each thread takes.
 PART_CELLS, BLOCK_CELLS = 2**20, 2**16
 
@@ -122,7 +124,8 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
         feasible &= rows.feasible.all(axis=1)
         multipliers = np.clip(duals.rows, rows.left, rows.right)
         gradients += multipliers @ coupling
-        magnitude += np.max(np.abs(multipliers) @ abs(coupling), axis=1)
+        summed = np.abs(multipliers) @ abs(coupling)
+        magnitude += summed.max(axis=1)
         values += rows.value.sum(axis=1)
 
     shared, grouped = np.empty((len(coef), 0)), np.zeros(len(coef))
@@ -151,9 +154,10 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
     budget = budget_of(problem, objective)
     conditions = np.where(feasible, totals.conditions, np.inf)
     if (doubtful := ((conditions <= 1) & (excess + unused > budget)).nonzero()[0]).size:
-        excess[doubtful] = decrements(
-            priced, points[doubtful], coef[doubtful], gradients[doubtful], (budget - unused)[doubtful]
-        )
+        errors = gradients[doubtful]
+        if coupling is not None:  # great forces that cancel leave their rounding, which no step could gain from
+            errors -= np.clip(errors, -CANCELLATION * summed[doubtful], CANCELLATION * summed[doubtful])
+        excess[doubtful] = decrements(priced, points[doubtful], coef[doubtful], errors, (budget - unused)[doubtful])
     return np.array([objective, conditions, (excess + unused) / budget])
 
 

@@ -12,15 +12,22 @@ from pensolve_backends.layout import Layout
 from pensolve_backends.problem import Problem
 from pensolve_backends.terms import Convex, GroupNorms
 
+# The normal equations lose digits, so they get a few roundings on their diagonal, and are solved for what is left.
+LEAST_PIVOT, SHIFTS = 1e-15, 3
+
 
 class ConeProgram(NamedTuple):
-    """Minimize xᵀPx/2 + cᵀx + constant, where b − Ax lies in a cone."""
+    """Minimize xᵀPx/2 + cᵀx + constant, where b − Ax lies in a product of cones.
+
+    `cone` numbers each row's cone, with 0 for the equations.
+    """
 
     P: sp.csc_array
     c: Floats
     constant: float
     A: sp.csc_array
     b: Floats
+    cone: Indices
 
     def plus(self, columns: Indices, hessian: Floats, slopes: Floats) -> "ConeProgram":
         """Add a quadratic in some of the variables."""
@@ -28,21 +35,52 @@ class ConeProgram(NamedTuple):
         curvature = sp.csc_array((hessian.ravel(), cells), shape=self.P.shape)
         return self._replace(P=curvature + self.P, c=self.c + np.bincount(columns, slopes, len(self.c)))
 
-    def lower_bound(self, x: Floats, z: Floats, coefficients: Indices) -> float:
+    def lower_bound(self, x: Floats, z: Floats, coefficients: Indices, zoom: Floats | float) -> float:
         """Return the dual objective at z, which lies in the dual cone, less what its residual could hide near x."""
         curved = self.P @ x
         residual = curved + self.c + z @ self.A
-        reach = 2 * np.abs(x)
-        reach[coefficients] = reach_of(x[coefficients])
-        return float(self.constant - curved @ x / 2 - self.b @ z - np.abs(residual) @ reach)
+        is_zoomed = np.min(zoom) < 1
+        reach = 2 * np.abs(x) + is_zoomed
+        reach[coefficients] = reach_of(x[coefficients], zoom)
+        hidden = np.abs(residual) @ reach
+        if is_zoomed:  # over the coefficients' long reach, the solver's last digits would decide
+            own = np.zeros(len(x))
+            own[coefficients] = residual[coefficients]
+            # What is shifted onto another variable keeps a long reach, unless that has a cost to hold it back.
+            far = reach + 1 / (np.abs(self.c) + np.sqrt(self.P.diagonal()) + np.min(zoom))
+            far[coefficients] = reach[coefficients]
+            hidden = np.fmin(hidden, np.abs(residual - own) @ reach + self._hidden_after_shift(own, x, z, far))
+        return float(self.constant - curved @ x / 2 - self.b @ z - hidden)
+
+    def _hidden_after_shift(self, residual: Floats, x: Floats, z: Floats, reach: Floats) -> float:
+        """Return what a residual could hide once the multipliers have shifted, by least squares, to take it up.
+
+        An equation's multiplier shifts for free. A cone's is charged as if the cone's entries could double, and
+        grow further until they cost 1 at that multiplier. So a shift that could leave the dual cone is never worth it.
+        """
+        from scipy.sparse.linalg import splu
+
+        price, size = (np.sqrt(np.bincount(self.cone, part**2))[self.cone] for part in (z, self.b - self.A @ x))
+        ease = np.where(self.cone, price / (1 + 2 * price * size), 1)
+        rows, shift = sp.diags_array(ease) @ self.A, np.zeros(len(z))
+        normal = rows.T @ rows
+        try:
+            factor = splu(sp.csc_array(normal + sp.diags_array(reach**-2 + LEAST_PIVOT * normal.diagonal())))
+        except RuntimeError:
+            return np.inf
+        for _ in range(SHIFTS):
+            shift -= rows @ factor.solve(residual + shift @ rows)
+        return float(
+            np.abs(residual + shift @ rows) @ reach + np.abs(shift) @ (self.cone > 0) + shift @ (ease * self.b)
+        )
 
 
-def reach_of(coef: Floats) -> Floats:
-    """Return how large the optimum is taken to be at most: the answer's size, and as much again or at least 1.
+def reach_of(coef: Floats, zoom: Floats | float) -> Floats:
+    """Return how large the optimum is taken to be at most: twice the answer, or one unzoomed unit beyond it.
 
     With the answer's size alone, a coefficient that stopped short on its way out would show no gap at all.
     """
-    return np.asarray(np.abs(coef) + np.maximum(np.abs(coef), 1))
+    return np.asarray(np.abs(coef) + np.maximum(np.abs(coef), 1 / zoom))
 
 
 @np.errstate(all="ignore")  # a wild solution must fail quietly

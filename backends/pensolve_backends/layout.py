@@ -61,6 +61,11 @@ class Layout:
         """The coupled rows' coordinates."""
         return np.arange(len(self.pieces.first) - 1 - self.rows, len(self.pieces.first) - 1)
 
+    @property
+    def row_sizes(self) -> Floats:
+        """What the terms' own rows were divided by."""
+        return self.pieces.scale[self.pieces.first[self.places]]
+
     def extended(self, coef: Floats) -> Floats:
         """Append the coupled rows' values to each point's coefficients."""
         return coef if self.coupling is None else np.hstack([coef, coef @ self.coupling.T])

@@ -14,6 +14,7 @@ from pensolve_backends.finish import finish
 from pensolve_backends.finish.allowance import FIRST_ACCURACY
 from pensolve_backends.finish.conic import finish_by_gap
 from pensolve_backends.problem import Backend, Duals, Problem, Solution
+from pensolve_backends.steepness import zooms
 
 # An approximate solver leaves a coefficient about this share of the largest away from its corner.
 NEAR_CORNER = 1e-5
@@ -60,8 +61,9 @@ class Certified:
 
 
 def solve_certified(problem: Problem, backends: Sequence[Backend], *, must_exist: bool = True) -> Certified:
-    """Try backends in order, each on the points still unsolved. Raises `Infeasible`, `Unbounded` or `NotCertified`.
+    """Try backends in order, each on the points still unsolved, and then again in other units.
 
+    Raises `Infeasible`, `Unbounded` or `NotCertified`.
     Unless the solution must exist, a point near the end of a run to infinity is accepted.
     """
     result = attempt(problem, backends[0])
@@ -73,8 +75,13 @@ def solve_certified(problem: Problem, backends: Sequence[Backend], *, must_exist
         if failed.size:
             result.update(failed, attempt(problem.at(failed), backend))
             result.solver[failed], failed = position, result.verdict.failed
-    if not result.verdict.passed.all():
-        raise NotCertified(result)
+    for point in failed:
+        one = problem.at(np.array([point]))
+        if not (rescued := _in_other_units(one, backends)):
+            raise NotCertified(result)
+        if must_exist and (escape := find_escape(one, rescued.coef, rescued.verdict.passed)):
+            raise Unbounded(int(point), escape[1])
+        result.update(np.array([point]), rescued)
     return result
 
 
@@ -117,6 +124,20 @@ def attempt(problem: Problem, backend: Backend) -> Certified:
         part = problem.at(failed)
         result.update(failed, _judged(part, finish(part, result.coef[failed], accuracy)))
     return result
+
+
+def _in_other_units(problem: Problem, backends: Sequence[Backend]) -> Certified | None:
+    """Solve one point in units that suit its penalty. Without rows or cones, the units make no difference."""
+    for factors in zooms(problem) if problem.why_conic or (problem.layout.rows and problem.is_convex) else ():
+        zoomed = problem.zoomed(factors)
+        for position, backend in enumerate(backends):
+            if (found := attempt(zoomed, backend)).verdict.passed.all():
+                coef, duals = found.coef * factors, found.duals.moved(zoomed, problem)
+                # A gap is the same in all units, but the rounding that the conditions allow for is not.
+                verdict = found.verdict if problem.why_conic else certify(problem, coef, duals)
+                if verdict.passed.all():
+                    return Certified(coef, duals, verdict, np.array([position]))
+    return None
 
 
 def _judged(problem: Problem, solution: Solution) -> Certified:

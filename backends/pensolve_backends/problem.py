@@ -99,6 +99,9 @@ class Smooth(Curved, Protocol):
     def distances(self, reference: Floats, coef: Floats) -> Floats:
         """Return the root mean square change in the fit, from one point to each of some others."""
 
+    def zoomed(self, factors: Floats) -> "Smooth":
+        """Return the same loss with each coefficient's unit times a power of two, the same for a feature's outputs."""
+
     def term(self, points: int) -> Coupled | None:
         """Return the loss as a term, if it is a table. `expression` then leaves it out."""
 
@@ -111,11 +114,15 @@ class Smooth(Curved, Protocol):
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimize loss + terms at each of `points` path points: one structure, with numbers for each point."""
+    """Minimize loss + terms at each of `points` path points: one structure, with numbers for each point.
+
+    `zoom` is each coefficient's unit, as a share of the one that gives its column a size of about 1.
+    """
 
     loss: Smooth
     terms: tuple[Term, ...]
     points: int
+    zoom: Floats | float = 1.0
 
     @staticmethod
     def from_user_units(loss: Smooth, terms: Iterable[Term], points: int) -> "Problem":
@@ -205,6 +212,11 @@ class Problem:
     def at(self, points: Indices) -> Self:
         return replace(self, terms=tuple(term.at(points) for term in self.terms), points=len(points))
 
+    def zoomed(self, factors: Floats) -> "Problem":
+        """Return exactly the same problem, whose coefficients are these ones divided by some powers of two."""
+        terms = tuple(term.rescaled(Units(factors, 1, 1)) for term in self.terms)
+        return Problem(self.loss.zoomed(factors), terms, self.points, self.zoom * factors)
+
     def priced(self, multipliers: Floats) -> Self:
         """Replace the first balls by penalties, given a column of multipliers for each."""
         if not multipliers.shape[1]:
@@ -255,6 +267,13 @@ class Duals:
 
     def at(self, points: Indices) -> "Duals":
         return Duals(self.rows[points], self.balls[points])
+
+    def moved(self, old: Problem, new: Problem) -> "Duals":
+        """Return the multipliers for the same problem at another zoom."""
+        probe = np.ones((1, old.size))
+        pairs = zip(old.balls, new.balls, strict=True)
+        worth = [(before.measure(probe / old.zoom) / after.measure(probe / new.zoom))[0] for before, after in pairs]
+        return Duals(self.rows * new.layout.row_sizes / old.layout.row_sizes, self.balls * worth)
 
 
 @dataclass(frozen=True)

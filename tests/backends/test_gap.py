@@ -1,9 +1,10 @@
-"""The judge by duality gap accepts the optimum, and nothing else."""
+"""The judge by duality gap accepts the optimum, and nothing else, in any units."""
 
 import numpy as np
 import pytest
-from builders import regression
+from builders import close, regression
 
+import pensolve
 from pensolve.data.roles import Inputs
 from pensolve.job import Job, read_spec
 from pensolve_backends.finish import conic
@@ -11,8 +12,10 @@ from pensolve_backends.finish.clusters import Clusters
 from pensolve_backends.gap import certify_by_gap, objective_of
 from pensolve_backends.native import Native
 from pensolve_backends.pipeline import solve_certified
+from pensolve_backends.steepness import zooms
 
 NORM = "define penalty own(b, λ) = λ * norm2(b); penalty: own(0.05)"
+TIE = "define penalty tie(b, λ) = λ * norm2(diff(b))"
 
 
 def problem_of(spec):
@@ -48,3 +51,33 @@ def test_an_answer_short_of_the_optimum_or_past_it_cannot_vouch_for_itself(share
     bound = Clusters.of(problem).lower_bound(share * best[0])
     assert not certify_by_gap(problem, share * best, np.array([bound])).passed.any()
     assert Clusters.of(problem).lower_bound(best[0]) == pytest.approx(objective_of(problem, best)[0], rel=1e-10)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "multinomial", "hinge", "huber(0.3)"])
+def test_a_zoom_changes_no_objective(loss):
+    problem = problem_of(f"loss: {loss}; penalty: fused(1e4) + slope(1e6) on x2..x4; constraint: l2_ball(1e9)")
+    factors, coef = next(zooms(problem)), np.random.default_rng(0).normal(size=(1, problem.size))
+    zoomed = problem.zoomed(factors)
+    assert len(set(factors)) > 1
+    assert objective_of(zoomed, coef) == pytest.approx(objective_of(problem, coef * factors), rel=1e-14)
+    close(zoomed.user_intercept(coef), problem.user_intercept(coef * factors))
+
+
+def test_a_gentle_penalty_needs_no_zoom():
+    assert not list(zooms(problem_of("penalty: fused(1e-5); constraint: increasing")))
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize("strength", [1e4, 1e10])
+@pytest.mark.parametrize(
+    "others", ["", "; constraint: nonnegative", "; penalty: ridge(0.1)", "; penalty: lasso(0.001)"]
+)
+def test_a_zoom_does_not_hide_a_direction_that_the_penalty_leaves_flat(loss, strength, others):
+    """Each coefficient alone can barely move, but together they go far."""
+    steep = problem_of(f"loss: {loss}; {TIE}; penalty: tie({strength}){others}")
+    X, y = regression()
+    tied = pensolve.fit(f"loss: {loss}; constraint: increasing and decreasing{others}", X, (y > 4) * 1.0)
+    assert tied.coef[0] > 1e-3
+    for factors in zooms(steep):
+        verdict = conic.finish_by_gap(steep.zoomed(factors), np.full((1, steep.size), np.nan))[1]
+        assert not verdict.passed[0] or steep.user_objective(verdict.objective)[0] <= tied.objective + 1e-8

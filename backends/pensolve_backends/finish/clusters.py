@@ -105,7 +105,7 @@ class Clusters:
             z = x[columns] * scale
             pulls = z * (self.weights[0] / (np.abs(z).max() or 1)) - gradient[columns] / scale
             residual[columns] = gradient[columns] + scale * SortedNorm(self.weights).nearest_slopes(pulls)
-        return float(value - gradient @ x - np.abs(residual) @ reach_of(x))
+        return float(value - gradient @ x - np.abs(residual) @ reach_of(x, self.problem.zoom))
 
     def _face(self, x: Floats, gradient: Floats, *, split: bool) -> _Face:
         """To `split` is to cut each cluster where the steepest descent would part it."""

@@ -70,13 +70,13 @@ def _by_clusters(answers: Floats, problem: Problem) -> Iterator[list[tuple[Float
 
 def _at_once(problem: Problem) -> Iterator[Iterator[tuple[Floats, float]]]:
     for compiled in compiled_points(problem):
-        yield map(_Clarabel(*compiled).solve, ATTEMPTS)
+        yield map(_Clarabel(*compiled, problem.zoom).solve, ATTEMPTS)
 
 
 def _by_newton(problem: Problem) -> Iterator[Iterator[tuple[Floats, float]]]:
     start = problem.loss.start.copy()
     for compiled in compiled_points(problem, with_loss=False):
-        yield _newton(problem, _Clarabel(*compiled), start)
+        yield _newton(problem, _Clarabel(*compiled, problem.zoom), start)
 
 
 def _newton(problem: Problem, terms: "_Clarabel", x: Floats) -> Iterator[tuple[Floats, float]]:
@@ -85,12 +85,12 @@ def _newton(problem: Problem, terms: "_Clarabel", x: Floats) -> Iterator[tuple[F
     for left in reversed(range(MOST_NEWTON_STEPS)):
         with np.errstate(all="ignore"):
             (value,), (gradient,) = loss.evaluate(x[None])
-            hessian = loss.hessian(x, everything) + damping * np.eye(len(x))
+            hessian = loss.hessian(x, everything) + damping * problem.zoom**2 * np.eye(len(x))
             goal, bound = terms.solve(attempts[0], (hessian, gradient - hessian @ x))
             step, change = goal - x, hessian @ (goal - x)
             values, gradients = loss.evaluate(x + SHARES[:, None] * step)
             # The model's bound rests on its tangent at the goal, so swap that for the loss's own tangent.
-            unforeseen = np.abs(gradients[0] - gradient - change) @ reach_of(goal)
+            unforeseen = np.abs(gradients[0] - gradient - change) @ reach_of(goal, problem.zoom)
             bound += values[0] - gradients[0] @ goal + goal @ hessian @ goal / 2 - unforeseen
             # The terms are convex, so the objective falls wherever the loss bends no more than this.
             falls = values - value - SHARES * (gradient @ step) <= 0.75 * SHARES * (step @ change) + ROUNDING
@@ -105,15 +105,19 @@ def _newton(problem: Problem, terms: "_Clarabel", x: Floats) -> Iterator[tuple[F
 class _Clarabel:
     """One point of a CVXPY problem, as the cone program that the solver is given."""
 
-    def __init__(self, compiled: Any, variable: Any) -> None:
+    def __init__(self, compiled: Any, variable: Any, zoom: Floats | float) -> None:
         import cvxpy as cp
 
-        self._compiled = compiled
+        self._compiled, self._zoom = compiled, zoom
         self._data, self._chain, inverse = in_turn(partial(compiled.get_problem_data, cp.CLARABEL))
         data, count = self._data, len(self._data["c"])
         self._own = data[cp.settings.PARAM_PROB].var_id_to_col[variable.id] + np.arange(variable.size)
         curvature = data.get("P", sp.csc_array((count, count)))
-        self._program = ConeProgram(curvature, data["c"], inverse[-1][cp.settings.OFFSET], data["A"], data["b"])
+        dims, constant = data["dims"], inverse[-1][cp.settings.OFFSET]
+        triangles, triples = [n * (n + 1) // 2 for n in dims.psd], [3] * (dims.exp + len(dims.p3d))
+        ends = np.cumsum([dims.zero, *[1] * dims.nonneg, *dims.soc, *triangles, *triples])
+        cone = np.searchsorted(ends, np.arange(len(data["b"])), side="right")
+        self._program = ConeProgram(curvature, data["c"], constant, data["A"], data["b"], cone)
 
     def solve(self, options: dict[str, float], model: tuple[Floats, Floats] | None = None) -> tuple[Floats, float]:
         """Return the coefficients and a lower bound, whatever the solver says of them. A `model` adds xᵀHx/2 + gᵀx."""
@@ -121,4 +125,4 @@ class _Clarabel:
         data = self._data | {"P": program.P, "c": program.c}
         found = in_turn(partial(self._chain.solve_via_data, self._compiled, data, solver_opts=dict(options)))
         x = np.array(found.x)
-        return x[self._own], program.lower_bound(x, np.array(found.z), self._own)
+        return x[self._own], program.lower_bound(x, np.array(found.z), self._own, self._zoom)

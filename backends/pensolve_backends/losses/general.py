@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -136,6 +136,17 @@ class GeneralLoss:
         other.diagonal = other._per_coefficient(matrix.any(axis=0).astype(float))
         other.start, other.null_gradient = 0 * other.diagonal, self.null_gradient.max() * other.diagonal
         return other
+
+    def zoomed(self, factors: Floats) -> Self:
+        other = copy(self)
+        other.units, other.start = replace(self.units, coef=self.units.coef * factors), self.start / factors
+        other.diagonal, other.null_gradient = self.diagonal * factors**2, self.null_gradient * factors
+        other._scale_columns(factors[:: self.shape[1]][: self.shape[0]])
+        return other
+
+    def _scale_columns(self, factors: Floats) -> None:
+        design = replace(self.predictor.design, scale=self.predictor.design.scale * factors)
+        self._summed = Summed(self.likelihood, replace(self.predictor, design=design), self.units)
 
     def intercept(self, coef: Floats) -> Floats:
         features, outputs = self.shape

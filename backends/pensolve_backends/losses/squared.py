@@ -50,6 +50,7 @@ class SquaredLoss:
         intercept: bool,
         null_loss: float | None = None,
         passes: Passes | None = None,
+        zoom: Floats | float = 1.0,
     ) -> None:
         self.moments, self.rows, self.has_intercept, self._passes = moments, rows, intercept, passes
         self.marginals = marginals = moments.marginals if moments else self._survey.marginals
@@ -62,7 +63,8 @@ class SquaredLoss:
         sizes = np.sqrt(squares)
         if not sizes[-1] and sizes.any():
             sizes[-1] = np.median(sizes[sizes > 0])
-        self._scale = 1 / power_of_two(sizes)
+        self._scale, self._zoom = 1 / power_of_two(sizes), zoom
+        self._scale[:-1] *= zoom
         response_unit = 1 / self._scale[-1]
         self.units = Units(self._scale[:-1] * response_unit, response_unit, response_unit**2)
 
@@ -112,6 +114,12 @@ class SquaredLoss:
             moments = Moments.of(rows)
         null_loss, passes = self.null_loss * self.units.objective, self._passes and self._passes.select(features)
         return SquaredLoss(moments, rows, intercept=self.has_intercept, null_loss=null_loss, passes=passes)
+
+    def zoomed(self, factors: Floats) -> "SquaredLoss":
+        null_loss, zoom = self.null_loss * self.units.objective, self._zoom * factors
+        return SquaredLoss(
+            self.moments, self.rows, intercept=self.has_intercept, null_loss=null_loss, passes=self._passes, zoom=zoom
+        )
 
     def with_intercepts(self, coef: Floats, intercept: Floats) -> Floats:
         return coef

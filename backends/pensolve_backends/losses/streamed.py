@@ -152,6 +152,10 @@ class StreamedLoss(GeneralLoss):
     def select(self, columns: Indices) -> tuple["StreamedLoss", Indices]:
         return self, np.arange(len(self.start))
 
+    def _scale_columns(self, factors: Floats) -> None:
+        self._form = replace(self._form, scale=self._form.scale * factors)
+        self._evaluations, self._latest_hessian = {}, None
+
     def distances(self, reference: Floats, coef: Floats) -> Floats:
         changes = self._passes.total(partial(self._form.squared_changes, reference, coef))
         return np.asarray(np.sqrt(changes * self._count) / self.units.objective)
