@@ -48,6 +48,9 @@ class Draw:
         shares = (np.max(excess(coef, np) / np.maximum(size(coef), 1e-300)) for excess, size in self.limits)
         return max(shares, default=0)
 
+    def worst_violation(self, coef):
+        return max(self.violation(column) for column in coef.reshape(len(coef), -1).T)
+
     def reference(self):
         """A solution from CVXPY alone, or None."""
         X, y = (part.astype(float) for part in self._design())

@@ -50,9 +50,6 @@ class GeneralDraw(Draw):
         penalty = sum(penalty(column, np) for penalty in self.penalties for column in columns.T)
         return float(np.average(rows, weights=self.weights) + penalty)
 
-    def worst_violation(self, coef):
-        return max(self.violation(column) for column in coef.reshape(len(coef), -1).T)
-
 
 def draw_general(seed, losses=LOSSES, shapes=SHAPES, add_penalty=add_penalty):
     rng = np.random.default_rng(seed)

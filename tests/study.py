@@ -60,15 +60,16 @@ def outcomes(seed):
         except Exception as error:
             found[backend] = f"foreign exception: {error!r}"
     objectives = {backend: problem.objective(model.coef, model.intercept) for backend, model in models.items()}
-    # Where one backend stands alone, CVXPY written by hand is its rival.
+    # CVXPY written by hand is a rival where it is quick, and where one backend stands alone.
+    has_rival = len(models) == 1 or isinstance(problem, SquaredDraw)
     with warnings.catch_warnings(action="ignore"):
-        best = min([*objectives.values(), problem.reference() if len(models) == 1 else np.inf])
+        best = min([*objectives.values(), problem.reference() if has_rival else np.inf])
     for backend, model in models.items():
         allowed, objective = PROMISE * problem.depth, objectives[backend]
         is_right = (
             objective - best <= allowed + 1e-12 * abs(best)
             and abs(model.objective - objective) <= allowed + 1e-9 * abs(best)
-            and max(map(problem.base.violation, model.coef.reshape(len(model.coef), -1).T)) <= 1e-9
+            and problem.base.worst_violation(model.coef) <= 1e-9
         )
         found[backend] = "right" if is_right and "no finite solution" not in found.values() else "wrong"
     return found

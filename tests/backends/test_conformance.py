@@ -1,6 +1,4 @@
-"""Every backend on every problem that it takes, judged by an objective written apart from pensolve."""
-
-from contextlib import suppress
+"""The programs that OSQP and CVXPY are given, judged by their answers before any finish."""
 
 import numpy as np
 import pytest
@@ -10,29 +8,6 @@ from draws import draw
 import pensolve
 from pensolve_backends.external.cvxpy import Cvxpy
 from pensolve_backends.external.osqp import SETTINGS, Osqp
-
-
-def fit(found, backend):
-    return pensolve.fit(found.spec, found.data, found.y, weights=found.weights, backend=backend)
-
-
-@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
-@pytest.mark.parametrize("seed", range(60))
-def test_backends_agree_on_an_awkward_problem(seed):
-    found = draw(seed)
-    models = [fit(found, "cvxpy")]
-    for backend in "native", "osqp":
-        with suppress(pensolve.BackendError):
-            models.append(fit(found, backend))
-    rivals = [model.coef for model in models]
-    if (reference := found.reference()) is not None and found.violation(reference) < 1e-11:
-        rivals.append(reference)
-    best = min(map(found.objective, rivals))
-    for model in models:
-        objective, allowed = found.objective(model.coef), 1e-7 * found.null_loss
-        assert found.violation(model.coef) <= 1e-9, model.backend
-        assert objective - best <= allowed + 1e-12 * best, model.backend
-        assert abs(model.objective - objective) <= allowed + 1e-9 * best, model.backend
 
 
 @pytest.mark.parametrize(
@@ -45,7 +20,7 @@ def test_an_external_solver_is_near_the_optimum_before_any_finish(solver, seed, 
     for tolerance in "eps_abs", "eps_rel":  # so that what is left is the program's error, and not the solver's
         monkeypatch.setitem(SETTINGS, tolerance, 1e-7)
     found, calls = draw(seed, awkward=False), spy(solver, "solve")
-    model = fit(found, solver.name)
+    model = pensolve.fit(found.spec, found.data, found.y, weights=found.weights, backend=solver.name)
     [((_, problem), solution)] = calls
     raw = problem.user_coef(solution.coef).ravel()
     assert np.abs(raw - model.coef).max() <= 1e-3  # the true coefficients are of size 1

@@ -1,0 +1,26 @@
+"""A slice of the study: every backend on every draw that it takes, judged by an objective written apart."""
+
+import pytest
+from study import outcomes
+
+# Structured draws, which are every fifth, are slower and have tests of their own.
+SLICE = [seed for seed in range(150) if seed % 5 < 4 or seed < 40]
+HARD = {
+    "a faint price on a slack ball": 1294,
+    "a steep definition": 2769,
+    "a steep definition under a ball": 344,
+    "a steep definition on a likelihood": 2719,
+    "steep smoothing beside a definition": 1214,
+    "steep slope on a kinked loss": 4609,
+    "steep fusion, whose great multipliers cancel": 8389,
+}
+
+
+@pytest.mark.parametrize("seed", SLICE)
+def test_every_backend_that_accepts_a_draw_is_right(seed):
+    assert set(outcomes(seed).values()) == {"right"}
+
+
+@pytest.mark.parametrize("seed", HARD.values(), ids=HARD)
+def test_a_badly_scaled_draw_is_solved(seed):
+    assert set(outcomes(seed).values()) == {"right"}
