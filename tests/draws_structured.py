@@ -99,7 +99,7 @@ class StructuredDraw:
         coef, eta = cp.multiply(unit[:, None], u), ((base.X - centre) * unit) @ u + np.ones((len(base.y), 1)) @ level
         total = self._rows(eta) @ base.weights / base.weights.sum() + sum(term(coef) for term in self.terms)
         total += sum(term(coef[:, k], cp) for term in base.penalties for k in range(outputs))
-        limits = [excess(coef[:, 0], cp) / np.max(size(unit)) <= 0 for excess, size in base.limits]
+        limits = [excess(coef[:, 0], cp) / size(unit) <= 0 for excess, size in base.limits]
         try:
             with warnings.catch_warnings(action="ignore"):
                 problem = cp.Problem(cp.Minimize(total / self.depth), limits)

@@ -117,6 +117,8 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
     values, gradients = problem.evaluations.take(points, coef)
     feasible = np.isfinite(values)
     magnitude = 1 + np.abs(coef).sum(axis=1)
+    if not loss.is_piecewise_quadratic:  # far from the data's level, an exponential's slopes are as large as its value
+        magnitude = np.fmax(magnitude, values)
     totals = _Totals(*np.zeros((len(_Totals._fields), len(coef))))
 
     if (coupling := priced.layout.coupling) is not None:

@@ -13,6 +13,7 @@ HARD = {
     "steep smoothing beside a definition": 1214,
     "steep slope on a kinked loss": 4609,
     "steep fusion, whose great multipliers cancel": 8389,
+    "exponential cones that stall": 206868,
 }
 
 

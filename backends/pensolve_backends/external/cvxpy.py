@@ -210,6 +210,8 @@ class Cvxpy:
         if problem.why_conic and solver == cp.CLARABEL:  # the finish of such a problem is Clarabel's own solve
             return Solution(coef)
         for point, (compiled, variable) in enumerate(compiled_points(problem)):
-            if solve_quietly(compiled, solver) in cp.settings.SOLUTION_PRESENT:
+            if (status := solve_quietly(compiled, solver)) in cp.settings.SOLUTION_PRESENT:
                 coef[point] = variable.value
+            elif status == cp.SOLVER_ERROR:  # exponential cones can stall it where the finish needs no help
+                coef[point] = problem.loss.start
         return Solution(coef)
