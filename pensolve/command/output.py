@@ -2,10 +2,12 @@
 
 import json
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pensolve.errors import DataError
+import pensolve
+from pensolve.errors import DataError, held_warnings
 from pensolve.writing import check_table_name, replacing
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ def write_plot(figure: "Figure", file: Path) -> None:
 
 def check_outputs(
     *inputs: str,
+    spec: str | Path = "",
     model: Path | None = None,
     table: Path | None = None,
     plot: Path | None = None,
@@ -43,7 +46,7 @@ def check_outputs(
     for at, file in enumerate(outputs):
         if file.is_dir() or not file.parent.is_dir():
             raise DataError("cannot be written: it is a folder, or its folder does not exist", file=str(file))
-        if file.is_file() and any(os.path.isfile(name) and file.samefile(name) for name in inputs):  # noqa: PTH113
+        if file.is_file() and any(map(file.samefile, _files_read(spec, inputs))):
             raise DataError("is also an input, so it will not be written over", "Choose another name.", file=str(file))
         if any(file.resolve() == other.resolve() for other in outputs[:at]):
             raise DataError("is named for two outputs", "Give each its own file.", file=str(file))
@@ -52,3 +55,20 @@ def check_outputs(
     for named, kind, endings in (plot, "picture", PLOT_ENDINGS), (report, "web page", REPORT_ENDINGS):
         if named and named.suffix.lower() not in endings:
             raise DataError(f"is not a kind of {kind}", f"End its name with {' or '.join(endings)}.", file=str(named))
+
+
+def _files_read(spec: str | Path, inputs: Iterable[str]) -> Iterator[str | Path]:
+    """Yield the spec's file and those that it uses, and each input's file, workbook, or files in a folder or pattern."""
+    from pensolve.data.files import split_sheet
+    from pensolve.streaming.files import find_files
+
+    for name in spec, *(source.file or "" for source in pensolve.parse(spec).used):
+        if os.path.isfile(name):  # noqa: PTH113  (it refuses no name)
+            yield name
+    for name, _ in map(split_sheet, inputs):
+        if os.path.isfile(name):  # noqa: PTH113
+            yield name
+            continue
+        with held_warnings():
+            found = find_files(name, required=False)
+        yield from (file.path for file in (found.files if found else ()))

@@ -82,7 +82,7 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit one model, tuning whatever has no single value."""
-    check_outputs(spec, data, model=output, plot=plot, report=report)
+    check_outputs(data, spec=_spec(spec), model=output, plot=plot, report=report)
     model = pensolve.fit(_spec(spec), _data(data, scheduler), response, params=_params(settings), backend=backend)
     if output:
         model.save(output)
@@ -119,7 +119,7 @@ def path(
     """Fit at each value of one hyperparameter, a row for each."""
     from pensolve.results.table_files import write_table
 
-    check_outputs(spec, data, table=output, plot=plot)
+    check_outputs(data, spec=_spec(spec), table=output, plot=plot)
     fits = pensolve.path(_spec(spec), _data(data, scheduler), response, params=_params(settings), backend=backend)
     if plot:
         write_plot(fits.plot(), plot)
@@ -227,7 +227,7 @@ def stability(
     as_json: Json = False,
 ) -> None:
     """Show coefficients' ranges over resamples, and stack bounds."""
-    check_outputs(spec, data, plot=plot)
+    check_outputs(data, spec=_spec(spec), plot=plot)
     result = pensolve.stability(
         _spec(spec), data, response, params=_params(settings), backend=backend, resamples=resamples, noise=noise
     )

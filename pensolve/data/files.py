@@ -38,13 +38,19 @@ PIECE = 2**24
 
 def read_file(path: str) -> Table:
     """The path "-" is standard input, and "book.xlsx#name" is one sheet of a workbook."""
-    book, _, sheet = path.rpartition("#")
+    book, sheet = split_sheet(path)
     try:
-        if book.lower().endswith((".xlsx", ".xlsm")):
+        if sheet is not None:
             return read_workbook(Path(book).read_bytes(), book, sheet)
         return _read(_source(path), path)
     except OSError as error:
         raise DataError(f"cannot be read: {error.strerror}", file=path) from None
+
+
+def split_sheet(path: str) -> tuple[str, str | None]:
+    """Return the file, and the sheet if the path names one."""
+    book, _, sheet = path.rpartition("#")
+    return (book, sheet) if book.lower().endswith((".xlsx", ".xlsm")) else (path, None)
 
 
 def format_of(head: bytes) -> str:

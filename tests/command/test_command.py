@@ -197,3 +197,23 @@ def test_a_failure_has_its_status_a_message_and_no_output(run, arguments, status
 def test_a_bug_is_reported_in_one_line(run, monkeypatch):
     monkeypatch.setattr(pensolve, "fit", lambda *_, **__: 1 / 0)
     assert run("fit", LASSO, "homes.csv", status=2).err == "error: unexpected ZeroDivisionError: division by zero\n"
+
+
+@pytest.mark.parametrize(
+    ("spec", "data", "output"),
+    [
+        (LASSO, "parts", "parts/a.csv"),
+        (LASSO, "parts/*.csv", "parts/a.csv"),
+        (LASSO, "book.xlsx#Sheet1", "book.xlsx"),
+        ('use "own.pen"; penalty: own', "homes.csv", "own.pen"),
+        ("own.pen", "homes.csv", "own.pen"),
+    ],
+)
+def test_no_output_replaces_a_file_that_is_read(run, spec, data, output):
+    Path("parts").mkdir()
+    homes().to_csv("parts/a.csv", index=False)
+    homes().to_excel("book.xlsx", index=False)
+    Path("own.pen").write_text("define penalty own(b) = sum(b^2)")
+    before = Path(output).read_bytes()
+    assert "also an input" in run("fit", spec, data, "-o", output, status=2).err
+    assert Path(output).read_bytes() == before
