@@ -13,9 +13,10 @@ import pensolve_grammar
 from pensolve.data.domains import holds_labels
 from pensolve.data.encoding import recode
 from pensolve.data.table import Labels
+from pensolve.definitions.library import used_sources
 from pensolve.errors import SpecError
 from pensolve.language.spec import Spec
-from pensolve.language.statements import parse_text, read_source
+from pensolve.language.statements import assemble, read_source
 from pensolve.sklearn.estimator import Estimator
 from pensolve_backends.arrays import Floats
 from pensolve_grammar import syntax
@@ -65,7 +66,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _parse(self, default_loss: str = "multinomial") -> Spec:
         """The loss goes in before the parse, which checks other statements, such as the metric, against it."""
         text, file = (self.spec.text, None) if isinstance(self.spec, Spec) else read_source(self.spec)
-        spec = super()._parse() if _names_loss(text) else parse_text(f"{text}\nloss: {default_loss}", file)
+        source = syntax.Source(text if _names_loss(text) else f"{text}\nloss: {default_loss}", file)
+        spec = assemble(source, self.spec.used if isinstance(self.spec, Spec) else used_sources(source))
         if not holds_labels(spec):
             raise SpecError(f"{spec.family.name} loss is not for classes", spec.loss.span, "Use Regressor.")
         return spec

@@ -167,3 +167,10 @@ def test_a_classifier_mixes_probabilities_under_the_log_score(classes):
 def test_a_loss_of_the_other_kind_is_refused(estimator, says):
     with pytest.raises(pensolve.SpecError, match=says):
         estimator.fit(X, Y > 4)
+
+
+def test_a_parsed_spec_keeps_the_definitions_that_it_used(tmp_path):
+    (tmp_path / "own.pen").write_text("define penalty own(b, λ) = λ * sum(b^2) / 2")
+    (tmp_path / "spec.pen").write_text('use "own.pen"; penalty: own(0.1)')
+    classifier = Classifier(pensolve.parse(tmp_path / "spec.pen")).fit(X, Y > 4)
+    close(classifier.coef_, Classifier("penalty: ridge(0.1)").fit(X, Y > 4).coef_, 1e-6)
