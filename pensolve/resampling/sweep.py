@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pensolve.binding.terms import Binding
-from pensolve.errors import DataError, SpecError
+from pensolve.errors import DataError, SolveError, SpecError
 from pensolve.job import Job
 from pensolve.language.spec import BackendName
 from pensolve.resampling.ranges import percentile_range
@@ -65,8 +65,8 @@ def _around_fixed_strength(job: Job) -> tuple[CoefPath | None, CrossValidation |
     axis = Axis(job.fitter, job.all_rows(), name, others)
     try:
         grid = axis.values(axis.grid().strengths)
-    except SpecError:
-        return None, None  # the strength is not proportional to the name, so there is no grid
+    except (SpecError, SolveError):
+        return None, None  # there is no grid, as when the strength is not proportional to the name
     ends = np.append(grid, given)
     grid = np.geomspace(ends[ends > 0].min(), ends.max(), len(grid))
     names = replace(names, fixed=others, candidates={name: np.union1d(grid, given)[::-1]})

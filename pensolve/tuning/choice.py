@@ -55,6 +55,7 @@ def _tuned(job: Job, sample: Sample, split: Split | None) -> Model:
     notes = list(split.notes if split else ())
     if tuned.at_end:
         meaning = "where the fit has all but reached its limit" if job.names.unset else "so a better one may lie beyond"
+        meaning = "and those beyond it could not be solved" if tuned.failed_to_grow else meaning
         notes.append(f"The best {greek(name)} is at an end of the values tried, {meaning}.")
     if tuned.cut_short:
         notes.append(f"The grid stops at {greek(name)} = {cv.lambdas[-1]:.4g}: below it, a fit runs to infinity.")

@@ -1,15 +1,18 @@
 """The automatic grid for a strength or a ball's radius that the spec leaves unset."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pensolve.errors import SpecError
+from pensolve.errors import SolveError, SpecError
 from pensolve.fitting.backends import choose_backends
 from pensolve.fitting.failures import too_large
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import evaluate
+from pensolve.language.names import greek
 from pensolve.language.spec import BackendName
 from pensolve_backends.arrays import Floats
 from pensolve_backends.finish.exact import TooLarge
@@ -58,13 +61,8 @@ class Axis:
 
     def grid(self) -> Grid:
         self._require_proportional()
-        try:
+        with self._in_users_terms():
             reach = find_reach(self._problem, _solve, as_weights=self.fitter.binding.weights_sum_to_one)
-        except TooLarge:
-            raise too_large() from None
-        except (Infeasible, NotCertified):
-            self.fitter.fit(self.sample, self.setting | {self.name: 1.0})  # to raise it in the user's terms
-            raise SpecError(f"no automatic grid could be found for {self.name}", advice="Give it candidates.") from None
         span = WIDE_SPAN if len(self.sample.marginals.covariances) > self.sample.count else SPAN
         ratio = span if reach.bottom is None else reach.bottom / reach.top
         strengths = reach.top * ratio ** (np.arange(POINTS) / (POINTS - 1))
@@ -84,8 +82,19 @@ class Axis:
         if not self.fitter.binding.names.is_radius(self.name):
             return strengths
         ball = self._ball(self.fitter.problem(self.sample, self.setting | {self.name: np.array([1.0, 2.0])}))
-        radii = np.maximum.accumulate(ball.measure(_solve(self._problem(strengths)))) / ball.radius[0]
+        with self._in_users_terms():
+            radii = np.maximum.accumulate(ball.measure(_solve(self._problem(strengths)))) / ball.radius[0]
         return np.asarray(radii[np.append(True, np.diff(radii) > DISTINCT * radii[1:])])
+
+    @contextmanager
+    def _in_users_terms(self) -> Iterator[None]:
+        try:
+            yield
+        except TooLarge:
+            raise too_large() from None
+        except (Infeasible, NotCertified):
+            self.fitter.fit(self.sample, self.setting | {self.name: 1.0})  # this names the lines at fault, if any is
+            raise SolveError(f"no automatic grid could be found for {greek(self.name)}.\nGive it candidates.") from None
 
     def _problem(self, strengths: Floats) -> Problem:
         if not self.fitter.binding.names.is_radius(self.name):

@@ -25,6 +25,7 @@ class _Line:
     setting: dict[str, float]
     grid: Grid | None
     stretches: list[tuple[Floats, Scored]]
+    failed_to_grow: bool = False
 
     @property
     def values(self) -> Floats:
@@ -44,7 +45,8 @@ class _Line:
 class Tuned:
     """`curves` run from the largest value down. `at_end` if a better value may lie outside those tried.
 
-    `weights` are those of the folds that have scores. If `cut_short`, no smaller value has a finite solution.
+    `weights` are those of the folds that have scores. If `cut_short`, no smaller value has a finite solution. If it
+    `failed_to_grow`, the values past that end could not be solved.
     """
 
     setting: dict[str, float]
@@ -54,6 +56,7 @@ class Tuned:
     simplest: float
     at_end: bool
     cut_short: bool
+    failed_to_grow: bool
     weights: Floats
     predictions: Callable[[float], Floats | None]
 
@@ -88,7 +91,8 @@ class Search:
         curves = [curve.reordered(self._order) for curve in curves]
         picks, weights = (float(values[best]), float(values[within])), self._evidence.weights[self._scoring]
         cut_short = bool(line.grid and line.grid.cut_short)
-        return Tuned(line.setting, curves, index, *picks, at_end, cut_short, weights, line.predictions)
+        ends = at_end, cut_short, line.failed_to_grow
+        return Tuned(line.setting, curves, index, *picks, *ends, weights, line.predictions)
 
     def _candidates(self, line: _Line) -> Floats:
         if self._name in self._names.candidates:
@@ -110,10 +114,14 @@ class Search:
         if line.grid is None or (upward := self._open_end(line)) is None:
             return False
         before, line.grid = line.grid, self._axis(line).finite_part(line.grid.grown(upward))
-        values = self._axis(line).values(np.setdiff1d(line.grid.strengths, before.strengths)[::-1])
-        if not (values := values[(values < line.values.min()) | (values > line.values.max())]).size:
+        try:
+            values = self._axis(line).values(np.setdiff1d(line.grid.strengths, before.strengths)[::-1])
+            if not (values := values[(values < line.values.min()) | (values > line.values.max())]).size:
+                return False
+            (scored,) = self._evidence.score([line.setting | {self._name: values}])
+        except SolveError:  # nobody asked for these values, so the fits in hand stand
+            line.grid, line.failed_to_grow = before, True
             return False
-        (scored,) = self._evidence.score([line.setting | {self._name: values}])
         line.stretches.insert(0 if upward else len(line.stretches), (values, scored))
         return True
 

@@ -3,6 +3,7 @@ import pytest
 from builders import STACK, centred, close, lambda_max, regression, ridge, row_weights, sd, stack
 
 import pensolve
+from pensolve.fitting.fitter import Fitter
 
 X, y = regression()
 
@@ -94,3 +95,19 @@ def test_a_user_s_candidates_never_grow():
     model = pensolve.fit("penalty: lasso(λ); λ = [1, 1.5]", X, y)
     assert (model.cv.lambdas.tolist(), model.params) == ([1.5, 1], {"lambda": 1})
     assert "at an end" in model.summary()
+
+
+def test_a_grid_that_cannot_grow_keeps_the_best_fit_that_it_has(monkeypatch):
+    exact, solve = X @ np.arange(X.shape[1]), Fitter.solve
+    lambdas = pensolve.path("penalty: lasso(λ)", X, exact).lambdas
+
+    def failing_past_the_grid(self, problem, values, *, trial):
+        if np.min(values["lambda"]) < 0.99 * lambdas[-1]:
+            raise pensolve.SolveError("no solution could be certified")
+        return solve(self, problem, values, trial=trial)
+
+    monkeypatch.setattr(Fitter, "solve", failing_past_the_grid)
+    model = pensolve.fit("penalty: lasso(λ)", X, exact)
+    close(model.cv.lambdas, lambdas)
+    assert model.params["lambda"] == model.cv.lambdas[-1]
+    assert "those beyond it could not be solved" in model.training.notes[0]
