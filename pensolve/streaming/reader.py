@@ -4,7 +4,7 @@ A cell holds the rows with one fold and one kind of outcome, so every set of row
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ from pensolve_backends.data.rows import Rows
 
 # A cell's number is its rows' label, followed by a bit for each of the two kinds of outcome that a fit can need.
 KIND_BITS = 2
+# A query may round its response differently each time, which moves `_order_of` far less than this.
+SAME_ORDER = 1e-8
 
 
 class Part(NamedTuple):
@@ -80,7 +82,10 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True)
 class Reader:
-    """`rows` has each block's number of rows in use. Without a `label` for rows, all are in the cell 0."""
+    """`rows` has each block's number of rows in use. Without a `label` for rows, all are in the cell 0.
+
+    Folds go by position, so a pass that labels rows checks that each block's `orders` are what the first pass saw.
+    """
 
     plan: Plan
     encoding: Encoding
@@ -88,20 +93,23 @@ class Reader:
     rows: dict[Key, int]
     is_stack: bool
     label: Labeller | None = None
+    orders: dict[Key, float] = field(default_factory=dict)
 
-    def summaries(self, means: Floats | None, block: Block) -> dict[int, Summary] | None:
-        """Summarize each cell. This is the first pass to read the features, so it checks them."""
+    def summaries(self, means: Floats | None, block: Block) -> tuple[dict[int, Summary], dict[Key, float]] | None:
+        """Summarize each cell, and note the rows' order. As the first pass to read the features, this checks them."""
         if (dataset := self._dataset(block)) is None:
             return None
         whole, cells = self._sorted(block, dataset)
         found = {cell: summarize(self.is_stack, Subset(means=means).view(whole.take(at))) for cell, at in cells.items()}
         if any(is_unusable(cell.moments.marginals, self.plan.spec.family.is_squared) for cell in found.values()):
             dataset.refuse_unusable()
-        return found
+        return found, {block.key: _order_of(dataset)} if self.label else {}
 
     def answers(self, requests: Sequence[Request], block: Block) -> tuple[Any, ...] | None:
         if (dataset := self._dataset(block)) is None:
             return None
+        if self.label and abs(_order_of(dataset) - self.orders[block.key]) > SAME_ORDER:
+            raise _changed(block)
         whole, cells = self._sorted(block, dataset)
         answers: list[Any] = [None] * len(requests)
         for at, (subset, function) in enumerate(requests):
@@ -158,6 +166,13 @@ def labels_and_kinds(cells: Indices) -> tuple[Indices, list[Mask]]:
     """Take cells' numbers apart. A kind that no cell has is one that the loss does not need."""
     kinds = [(cells >> bit) % 2 == 1 for bit in range(KIND_BITS)]
     return cells >> KIND_BITS, [kind for kind in kinds if kind.any()]
+
+
+@np.errstate(all="ignore")
+def _order_of(dataset: Dataset) -> float:
+    """Return about the response's correlation with the rows' positions, which any shuffle changes."""
+    centred = dataset.response.values - dataset.response.values.mean()
+    return float(centred @ np.arange(len(centred)) / (np.linalg.norm(centred) or 1) / len(centred) ** 1.5)
 
 
 def _reordered(matrix: Matrix, order: Indices) -> Matrix:

@@ -1,6 +1,6 @@
 """Streamed data, as a job sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
@@ -66,11 +66,12 @@ class Streamed:
         if encoding.means is not None:
             means = np.zeros(encoding.starts[-1])
             means[encoding.starts[encoding.numeric]] = encoding.means
-        summaries = self.partitions.total(partial(reader.summaries, means), "Summing", census.plan.wanted)
-        assert summaries is not None
+        found = self.partitions.total(partial(reader.summaries, means), "Summing", census.plan.wanted)
+        assert found is not None
+        summaries, orders = found
         total: Summary = reduce(merged, summaries.values())
         refuse_tiny(total.moments.marginals, is_squared, self.description)
         if not total.moments.marginals.means[-1]:
             refuse_only_zeros(binding.spec, census.plan.blank.parts["y"])
-        rounds = Rounds(self.partitions, reader)
+        rounds = Rounds(self.partitions, replace(reader, orders=orders))
         return rounds, make_sample(binding, rounds, Subset(means=means), total), summaries

@@ -113,3 +113,9 @@ def test_a_bound_stops_a_runaway(table, tmp_path):
         "features: a; loss: logistic; constraint: a <= 200", write_parts(separable, tmp_path), separable
     )
     assert streamed.coef[0] == 200
+
+
+def test_rows_that_come_in_another_order_on_a_later_pass_are_refused(table):
+    shuffled = table.lazy().select(pl.all().gather(pl.int_range(pl.len()).shuffle()))
+    with pytest.raises(pensolve.DataError, match="changed between two passes"):
+        pensolve.fit(spec_for("lapsed", "loss: logistic", FEW, "tune: cv(3)"), pensolve.scan(shuffled))
