@@ -16,8 +16,9 @@ import polars as pl
 
 from pensolve.data.dialect import HEAD_BYTES, Layout, decoded, read_layout, records
 from pensolve.data.frame_table import FrameTable
-from pensolve.data.grid import column_keys, data_rows, is_blank, warn_of_totals, without_margins
+from pensolve.data.grid import column_keys, data_rows, is_blank, without_margins
 from pensolve.data.numerals import GROUPERS, Mark, decimal_mark
+from pensolve.data.totals import without_totals
 from pensolve.errors import DataError
 
 # A file on disk stays there, since copying it to memory takes half as long as parsing it.
@@ -35,7 +36,7 @@ class DelimitedTable(FrameTable):
         (frame, names), decimal = without_margins(frame, layout.names, file), layout.decimal
         if decimal not in GROUPERS and set(frame.dtypes) == {pl.String}:
             decimal = decimal_mark(pl.concat(frame.get_columns()), decimal)
-        warn_of_totals(frame, file)
+        frame = without_totals(frame, decimal, file)
         super().__init__(nw.from_native(frame), file, decimal=decimal, names=names)
         self._source, self._layout = source, layout
 

@@ -1,5 +1,6 @@
 """How columns became features: a value that a model keeps, saves, and replays on new rows."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -92,7 +93,7 @@ class Encoding:
 def recode(labels: Labels, levels: Sequence[str]) -> Indices:
     """Return each row's position in `levels`: −1 if missing, and −2 if it is none of them.
 
-    Labels match as text, or else as the same number or truth value, since 007 in a file is 7 in a table.
+    Labels match as text, or else as the same letters, number or truth value, since 007 in a file is 7 in a table.
     """
     if labels.levels == levels and MISSING_LEVEL not in levels:
         return labels.codes
@@ -108,4 +109,4 @@ def _meaning(label: str) -> object:
     try:
         return int(label) if label.isdecimal() else float(label)
     except ValueError:
-        return {"true": 1, "false": 0}.get(label.lower(), label)
+        return {"true": 1, "false": 0}.get(label.lower(), unicodedata.normalize("NFC", label))

@@ -8,7 +8,6 @@ from pensolve.data.header import UNNAMED, Row, quoted
 from pensolve.errors import DataError, warn
 from pensolve.text import counted, listed
 
-TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 # Blank rows past this many are counted, and not remembered.
 MOST_LISTED = 8
 # No spreadsheet has more rows than this, so none leaves a longer run of blank ones.
@@ -60,13 +59,6 @@ def without_margins(frame: pl.DataFrame, names: Sequence[str], file: str) -> tup
             warn(f"{file}: a column has cells but no name, so it is called {name!r}.")
         kept.append("" if unnamed and not kept else name)
     return frame.drop(empty) if empty else frame, kept
-
-
-def warn_of_totals(frame: pl.DataFrame, file: str) -> None:
-    if frame.height and frame.width and (labels := frame.to_series()).dtype == pl.String:
-        last = labels[-1] or ""
-        if last.strip(" :").lower() in TOTALS and (labels == last).sum() == 1:
-            warn(f"{file}: the last row, {last!r}, looks like a summary of the others, and is used as data.")
 
 
 def is_blank(cells: pl.Series) -> pl.Series:

@@ -11,10 +11,11 @@ import polars as pl
 
 from pensolve.data.dialect import SAMPLE_ROWS
 from pensolve.data.frame_table import FrameTable, cell_label
-from pensolve.data.grid import SHEET_ROWS, column_keys, data_rows, warn_of_totals, without_margins
+from pensolve.data.grid import SHEET_ROWS, column_keys, data_rows, without_margins
 from pensolve.data.header import NUMERAL, column_names, find_header, warn_of_title
 from pensolve.data.limits import check_unpacked
 from pensolve.data.numerals import Mark, decimal_mark
+from pensolve.data.totals import without_totals
 from pensolve.errors import DataError, suggestion, warn
 from pensolve.text import listed
 
@@ -127,7 +128,7 @@ def _table(cells: Cells, file: str) -> FrameTable:
     body = data_rows(((n, rows.get(n, blank)) for n in range(header + 1, max(rows) + 1)), width, "sheet row", file)
     frame = pl.DataFrame(list(body), schema=dict.fromkeys(column_keys(width), pl.String), orient="row")
     frame, kept = without_margins(frame.select(pl.all().replace("", None)), names, file)
-    warn_of_totals(frame, file)
+    frame = without_totals(frame, decimal, file)
     return FrameTable(nw.from_native(frame), file, decimal=decimal, names=kept)
 
 

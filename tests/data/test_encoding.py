@@ -6,7 +6,9 @@ from builders import close, features_of, homes, ridge, row_weights, same_fit, sd
 import pensolve
 from pensolve import DataError
 from pensolve.data.dataset import load_dataset
+from pensolve.data.encoding import recode
 from pensolve.data.roles import Inputs
+from pensolve.data.table import Labels
 
 RIDGE = "penalty: ridge(0.2)"
 
@@ -101,3 +103,7 @@ def test_many_levels_are_stored_sparse_each_in_its_column_s_place():
     dummies = pd.get_dummies(table, prefix_sep="=")[list(dataset.encoding.feature_names)]
     assert dataset.matrix.nnz == 5 * n
     assert np.array_equal(dataset.matrix.toarray(), dummies.to_numpy(float))
+
+
+def test_a_saved_level_matches_however_its_accents_are_encoded():
+    assert recode(Labels(np.array([0, 1]), ("caf\u00e9", "tea"), False), ("tea", "cafe\u0301")).tolist() == [1, 0]

@@ -294,7 +294,21 @@ def test_an_unnamed_column_and_a_row_of_totals_draw_warnings(file):
     with pytest.warns(PensolveWarning, match="no name"):
         assert pensolve.fit(RIDGE, file("a,,y\n1,2,3\n4,6,5\n")).feature_names == ["a", "Unnamed: 1"]
     with pytest.warns(PensolveWarning, match="'Total', looks like a summary"):
-        assert pensolve.fit(RIDGE, file(",a,y\nAnn,1,2\nBo,3,5\nTotal,4,7\n")).training.rows == 3
+        assert pensolve.fit(RIDGE, file(",a,y\nAnn,1,2\nBo,3,5\nTotal,9,1\n")).training.rows == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,y\nAnn,1,2\nBo,3,5\nCy,4,4\nTotal,8,11\n",
+        ",a,y\nAnn,1,2\nBo,3,5\nCy,4,4\nTotal,,11\n",
+        ";a;y\nAnn;1;2\nBo;3;5\nCy;4;4\nMean:;2,67;3,67\n",
+    ],
+)
+def test_a_row_that_holds_the_sums_or_means_of_the_others_is_skipped(file, text):
+    with pytest.warns(PensolveWarning, match="sums or means of the others, and is skipped"):
+        model = pensolve.fit(RIDGE, file(text))
+    assert model.coef.tolist() == pensolve.fit(RIDGE, {"a": [1, 3, 4], "y": [2, 5, 4]}).coef.tolist()
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

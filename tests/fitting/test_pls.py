@@ -65,7 +65,7 @@ def test_a_constant_response_has_no_components(method):
     close(model.intercept, 0.3)
 
 
-def test_k_and_eta_default_to_the_contract_s_grids_and_score_as_refits_do():
+def test_k_and_eta_default_to_the_documented_grids_and_score_as_refits_do():
     (X, y), folds = regression(40, 15), np.arange(40) % 3
     model = pensolve.fit("method: sparse_pls(k, η); tune: cv(rule=1se)", X, y, folds=folds)
     table = model.cv.table.sort("k", "eta")

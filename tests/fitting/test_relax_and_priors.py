@@ -101,7 +101,7 @@ def test_tuning_passes_over_candidates_whose_refit_does_not_exist():
 
 @pytest.mark.parametrize("loss", ["squared", *LIKELIHOODS])
 @pytest.mark.parametrize(("prior", "penalty"), [("normal", "ridge({}/0.04)"), ("laplace", "lasso({}/0.2)")])
-def test_a_prior_is_the_contract_s_penalty(prior, penalty, loss):
+def test_a_prior_is_the_documented_penalty(prior, penalty, loss):
     table, noise = draw(loss), 1.5 if loss == "squared" else 1
     model = pensolve.fit(f"loss: {loss}; prior: {prior}(0.2{', noise=1.5' * (noise > 1)})", table, weights=WEIGHTS)
     spec = f"loss: {loss}; penalty: {penalty.format(noise**2 / WEIGHTS.sum())}"

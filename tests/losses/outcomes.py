@@ -1,4 +1,4 @@
-"""Seeded data for every loss, and the contract's formulas written out without pensolve."""
+"""Seeded data for every loss, and the documented formulas written out without pensolve."""
 
 import numpy as np
 import pandas as pd

@@ -60,7 +60,7 @@ def test_hinge_with_ridge_is_the_linear_svm(backend):
 
 
 @pytest.mark.parametrize("loss", SMOOTH + KINKED)
-def test_the_objective_is_the_contract_s_formula(loss):
+def test_the_objective_is_the_documented_formula(loss):
     table = draw(loss)
     spec = f"loss: {loss}; penalty: elastic_net(0.06, 0.5)"
     model = pensolve.fit(spec, table, weights=WEIGHTS, offset=offset_for(loss))
@@ -69,7 +69,7 @@ def test_the_objective_is_the_contract_s_formula(loss):
 
 
 @pytest.mark.parametrize("loss", SMOOTH)
-def test_a_lasso_fit_meets_the_optimality_conditions_of_the_contract_s_formula(loss):
+def test_a_lasso_fit_meets_the_optimality_conditions_of_the_documented_formula(loss):
     table = draw(loss, p=9, seed=1)
     model = pensolve.fit(f"loss: {loss}; penalty: lasso(0.1)", table, weights=WEIGHTS, offset=offset_for(loss))
     gradient = slopes_of(lambda coef: mean_loss(loss, table, coef, model.intercept), model.coef, 1e-5)
