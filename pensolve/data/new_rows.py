@@ -37,10 +37,12 @@ def _of_table(encoding: Encoding, classes: int, coef: Floats, intercept: Floats,
         logs = log_densities(encoding.candidates, table, columns, numbers, classes, allow_missing=allow)
         return mixture(logs, coef[..., 0]).transpose(1, 0, 2)
     by_feature = coef.transpose(1, 0, 2).reshape(coef.shape[1], -1)
-    total = _numeric_part(encoding, table, columns[encoding.numeric], by_feature[encoding.starts[encoding.numeric]])
-    for at in encoding.categoricals:
-        total += _categorical_part(encoding, at, Role(table, int(columns[at])), by_feature[encoding.features_of(at)])
-    return total.reshape(-1, *intercept.shape) + intercept + _offset(encoding, table, offset)[:, None, None]
+    with np.errstate(over="ignore", invalid="ignore"):  # what overflows is predicted as infinite
+        total = _numeric_part(encoding, table, columns[encoding.numeric], by_feature[encoding.starts[encoding.numeric]])
+        for at in encoding.categoricals:
+            levels = by_feature[encoding.features_of(at)]
+            total += _categorical_part(encoding, at, Role(table, int(columns[at])), levels)
+        return total.reshape(-1, *intercept.shape) + intercept + _offset(encoding, table, offset)[:, None, None]
 
 
 def _match_columns(encoding: Encoding, table: Table) -> Indices:
@@ -70,9 +72,8 @@ def _required(table: Table, name: str, need: str) -> int:
 
 def _numeric_part(encoding: Encoding, table: Table, columns: Indices, coef: Floats) -> Floats:
     numbers = table.numbers(columns)
-    with np.errstate(invalid="ignore", over="ignore"):
-        # The column of ones exposes a bad cell even where its coefficient is 0.
-        sums: Floats = numbers @ np.column_stack([coef, np.ones(len(coef))])
+    # The column of ones exposes a bad cell even where its coefficient is 0.
+    sums: Floats = numbers @ np.column_stack([coef, np.ones(len(coef))])
     if np.isfinite(sums[:, -1]).all():
         return sums[:, :-1]
     refuse_unusable(table, columns, numbers, allow_missing=encoding.missing != "error")

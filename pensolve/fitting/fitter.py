@@ -1,17 +1,21 @@
 """Solve a bound spec on a sample, at given values of its hyperparameters."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from pensolve.binding.terms import Binding
+from pensolve.errors import SpecError
 from pensolve.fitting import failures
 from pensolve.fitting.backends import choose_backends
 from pensolve.fitting.fitted import Fitted
 from pensolve.fitting.sample import Sample
 from pensolve.language.arithmetic import Values, points_of, values_at
 from pensolve.language.spec import BackendName
+from pensolve.memory import require_room
 from pensolve.results.model import Certificate
+from pensolve.text import counted
 from pensolve_backends.arrays import Floats
 from pensolve_backends.certificate import Verdict
 from pensolve_backends.finish.exact import TooLarge
@@ -33,7 +37,11 @@ class Fitter:
         return self.binding.scales(sample.marginals.variances[:-1])
 
     def loss(self, sample: Sample, values: Values) -> Smooth:
-        return sample.loss(self.binding.loss_arguments(values))
+        try:
+            return sample.loss(self.binding.loss_arguments(values))
+        except ArithmeticError:  # the solver's units come from the loss's own size
+            message = "this loss's values are too small or too large to compute with"
+            raise SpecError(message, self.binding.spec.loss.span, "Check its arguments.") from None
 
     def terms(self, sample: Sample, values: Values, *, penalized: bool = True) -> list[Term]:
         return self.binding.lower(values, self.scales(sample), sample.total_weight, penalized=penalized)
@@ -42,6 +50,7 @@ class Fitter:
         sources = {use.span for use in self.binding.spec.penalties}
         return [term for term in self.terms(sample, values) if term.source in sources]
 
+    @np.errstate(over="ignore")  # a bound or a radius too large for the solver's units is as good as infinite
     def problem(self, sample: Sample, values: Values) -> Problem:
         return Problem.from_user_units(self.loss(sample, values), self.terms(sample, values), points_of(values))
 
@@ -52,6 +61,9 @@ class Fitter:
         return [values_at(values, point) for point in range(points_of(values))]
 
     def fit(self, sample: Sample, values: Values, *, trial: bool = False) -> Fitted:
+        points, size = points_of(values), math.prod(self.loss(sample, values).shape)
+        subject = f"a path of {counted(points, 'value')} and {counted(size, 'coefficient')}"
+        require_room(points * size, subject, "Use fewer candidates, or fewer features.")
         parts = [self.solve(self.problem(sample, path), path, trial=trial) for path in self.paths(values)]
         return parts[0] if len(parts) == 1 else Fitted.joined(values, parts)
 
