@@ -6,8 +6,8 @@ from pathlib import Path
 from pensolve.language.arguments import Argument, Choice, Column, Level, PerFeature, Real, Switch, Whole
 from pensolve.language.calls import KINDS, signature
 from pensolve.language.losses import LOSSES
-from pensolve.language.statements import BACKENDS, REPEATABLE, SETTINGS
-from pensolve.language.vocabulary import RELAX
+from pensolve.language.statements import REPEATABLE, SETTINGS
+from pensolve.language.vocabulary import BACKENDS, RELAX
 from pensolve.language.word import Word
 
 PAGE = Path(__file__).with_name("reference.md")

@@ -12,11 +12,10 @@ from pensolve.inspection.comparison import Comparison, compare_backends
 from pensolve.inspection.explanation import explain_fit, explain_without_data
 from pensolve.inspection.export import OsqpProblem, export_cvxpy, export_osqp
 from pensolve.inspection.shapes import Shape, shape_of
-from pensolve.job import Job, read_spec
+from pensolve.job import Job, read_spec, working
 from pensolve.language.names import greek
 from pensolve.language.spec import BackendName
 from pensolve.language.statements import SpecLike
-from pensolve.memory import refusing_exhaustion
 from pensolve.resampling.result import Stability
 from pensolve.resampling.study import study_stability
 from pensolve.results.coef_path import CoefPath
@@ -24,7 +23,6 @@ from pensolve.results.model import Model
 from pensolve.streaming.opening import in_memory
 from pensolve.tuning.choice import fit_model
 from pensolve_backends.problem import Problem
-from pensolve_backends.threads import threads
 
 Params = Mapping[str, Any] | None
 
@@ -44,7 +42,7 @@ def fit(
     **hyperparameters: Any,
 ) -> Model:
     """Fit one certified model. Hyperparameters without a single value are tuned."""
-    with threads(n_jobs), refusing_exhaustion(), recorded_warnings() as warned:
+    with working(n_jobs), recorded_warnings() as warned:
         inputs = Inputs(data, y, weights, offset, folds)
         model = fit_model(Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress))
     return replace(model, warnings=tuple(dict.fromkeys(warned)))
@@ -65,11 +63,10 @@ def path(
     **hyperparameters: Any,
 ) -> CoefPath:
     """Fit at every value of the one hyperparameter that varies. Nothing is tuned."""
-    with threads(n_jobs), refusing_exhaustion():
+    with working(n_jobs):
         inputs = Inputs(data, y, weights, offset, folds)
-        return Job.bind(
-            *read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress, tunes=False
-        ).path()
+        job = Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress, tunes=False)
+        return job.path()
 
 
 def stability(
@@ -92,7 +89,7 @@ def stability(
 
     `noise` is the response's standard deviation for the variance bound; by default, the residuals' root mean square.
     """
-    with threads(n_jobs), refusing_exhaustion():
+    with working(n_jobs):
         inputs = in_memory(Inputs(data, y, weights, offset, folds), "stability resamples the rows")
         job = Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress)
         return study_stability(job, resamples, noise)
@@ -113,7 +110,7 @@ def compare(
     **hyperparameters: Any,
 ) -> Comparison:
     """Solve the problem, or its whole path, on every backend, and tabulate times and objectives."""
-    with threads(n_jobs), refusing_exhaustion():
+    with working(n_jobs):
         inputs = Inputs(data, y, weights, offset, folds)
         job = Job.bind(*read_spec(spec, params, hyperparameters), inputs, backend, n_jobs, progress, tunes=False)
         sample = job.all_rows()
@@ -135,7 +132,7 @@ def explain(
     parsed, names = read_spec(spec, params, hyperparameters)
     if data is None:
         return explain_without_data(parsed, names, requested_backend(parsed, backend))
-    with threads(None), refusing_exhaustion():
+    with working(None):
         job = Job.bind(parsed, names, Inputs(data, y, weights, offset), backend, tunes=False)
         return explain_fit(job.fitter, job.all_rows(), job.source.description)
 
@@ -194,7 +191,7 @@ def _single_problem(job: Job, backend: str) -> Problem:
     if other := job.binding.spec.method or job.binding.spec.relax:
         raise SpecError(f"{other.word.name} is not one optimization problem, so it cannot be exported", other.span)
     _require_single_values(job.names)
-    with threads(None), refusing_exhaustion():
+    with working(None):
         problem = job.fitter.problem(job.all_rows(), job.names.fixed)
     choose_backends(BackendName(backend), problem)
     return problem

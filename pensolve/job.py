@@ -1,6 +1,7 @@
 """One call's spec, data and options, bound together."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +24,19 @@ from pensolve.language.columns import Selector
 from pensolve.language.names import english, greek
 from pensolve.language.spec import Spec
 from pensolve.language.statements import SpecLike, parse
+from pensolve.memory import refusing_exhaustion
 from pensolve.results.coef_path import CoefPath
 from pensolve.source import Loaded, Source
 from pensolve.streaming.opening import CannotStream, opened
 from pensolve.tuning.grid import Axis
+from pensolve_backends.threads import threads
+
+
+@contextmanager
+def working(n_jobs: int | None) -> Iterator[None]:
+    """Hold a call to its threads, and report running out of memory as an error of pensolve's."""
+    with threads(n_jobs), refusing_exhaustion():
+        yield
 
 
 def read_spec(

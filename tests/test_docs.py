@@ -13,8 +13,8 @@ import pytest
 import pensolve
 from pensolve.command import main
 from pensolve.language.calls import KINDS
-from pensolve.language.statements import BACKENDS, SETTINGS
-from pensolve.language.vocabulary import METRIC
+from pensolve.language.statements import SETTINGS
+from pensolve.language.vocabulary import BACKENDS, METRIC
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

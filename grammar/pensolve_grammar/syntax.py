@@ -27,6 +27,11 @@ class Span:
         return self.source.text[self.start : self.end]
 
     @property
+    def one_line(self) -> str:
+        """The text, with each run of spaces and line ends made one space."""
+        return " ".join(self.text.split())
+
+    @property
     def line(self) -> int:
         return self.source.text.count("\n", 0, self.start) + 1
 

@@ -82,6 +82,11 @@ class Hyperparameters:
         grid = itertools.product(*(self.candidates[name].tolist() for name in names))
         return [self.fixed | dict(zip(names, values, strict=True)) for values in grid]
 
+    def paths_without_data(self) -> list[dict[str, Any]]:
+        """Return each setting with the first name's candidates, or with 1 in place of its automatic grid."""
+        along = {name: self.candidates.get(name, np.ones(1)) for name in self.varying[:1]}
+        return [{**setting, **along} for setting in self.settings()]
+
 
 def resolve_hyperparameters(spec: Spec, passed: Mapping[str, Any]) -> Hyperparameters:
     """`passed` holds the values from outside, which override the spec's."""

@@ -58,7 +58,7 @@ def check_outputs(
 
 
 def _files_read(spec: str | Path, inputs: Iterable[str]) -> Iterator[str | Path]:
-    """Yield the spec's file and those that it uses, and each input's file, workbook, or files in a folder or pattern."""
+    """Yield the spec's file, those that it uses, and those that each input's name stands for."""
     from pensolve.data.files import split_sheet
     from pensolve.streaming.files import find_files
 

@@ -21,6 +21,7 @@ from pensolve.errors import DataError
 # The first part is this many bytes and then a few more lines, which show rows however wide the table is.
 HEAD_BYTES, HEAD_LINES, LONGEST_LINE = 2**15, 4, 2**24
 SAMPLE_ROWS = 200
+SAVE_AS_UTF8 = "Save it as CSV with the UTF-8 encoding."
 # Each column costs Polars kilobytes, however little it holds.
 MOST_COLUMNS = 2**20
 # A tie goes to the earlier: commas and spaces are the likeliest to be part of a cell.
@@ -62,7 +63,7 @@ def read_layout(stream: IO[bytes], file: str) -> Layout:
     if not text.strip():
         raise DataError("is empty", file=file)
     if "\0" in text[:SAMPLE_ROWS].partition("\n")[0]:
-        raise DataError(NOT_TEXT, "Save it as CSV with the UTF-8 encoding.", file=file)
+        raise DataError(NOT_TEXT, SAVE_AS_UTF8, file=file)
     long_lines = (line for line in text.splitlines() if len(line) >= MOST_COLUMNS)
     if any(line.count(separator) >= MOST_COLUMNS for line in long_lines for separator in SEPARATORS):
         raise DataError(f"has over {MOST_COLUMNS:,} columns", "Save it as svmlight, or pass an array.", file=file)
@@ -89,7 +90,7 @@ def decoded(content: bytes, file: str) -> tuple[str, str]:
     try:
         return decode(content)
     except UnicodeError as error:
-        raise DataError(str(error), "Save it as CSV with the UTF-8 encoding.", file=file) from None
+        raise DataError(str(error), SAVE_AS_UTF8, file=file) from None
 
 
 def records(

@@ -60,6 +60,10 @@ def format_of(head: bytes) -> str:
     return "other" if head.startswith((*READERS, *OTHER_FORMATS)) or is_svmlight(head) else "text"
 
 
+def damaged_gzip(error: Exception, file: str) -> DataError:
+    return DataError(f"is a damaged gzip file: {error}", "Copy or download it again.", file=file)
+
+
 def _source(path: str) -> Source:
     """A pipe can be read only once, so it is copied."""
     source: Source = sys.stdin.buffer.read() if path == "-" else Path(path).absolute()
@@ -89,6 +93,6 @@ def _unpacked(packed: bytes, file: str) -> bytes:
             while content.tell() <= most_bytes(len(packed)) and (piece := stream.read(PIECE)):
                 content.write(piece)
     except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"is a damaged gzip file: {error}", "Copy or download it again.", file=file) from None
+        raise damaged_gzip(error, file) from None
     check_unpacked(content.tell(), len(packed), file, "If it is real data, unpack it first.")
     return content.getvalue()

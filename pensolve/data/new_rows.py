@@ -25,6 +25,8 @@ def linear_predictor(
 
     Under `missing: drop`, an incomplete row gets NaN.
     """
+    if offset is not None and (encoding.candidates or coef.shape[-1] > 1):
+        raise DataError("a multinomial or log_score model takes no offset", "Leave it out.")
     parts = list(on_tables(partial(_of_table, encoding, classes, coef, intercept), data, offset))
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 

@@ -27,10 +27,10 @@ def without_totals(frame: pl.DataFrame, decimal: Mark, file: str) -> pl.DataFram
 
 def _summarizes(frame: pl.DataFrame, decimal: Mark) -> bool:
     """Whether most of the last row's numbers are the sum or the mean of two or more above them."""
-    matches = []
+    matches: list[bool] = []
     for cells in frame.get_columns()[1:]:
         values = read_numbers(cells, decimal)[0] if cells.dtype == pl.String else cells.to_numpy()
         above = values[:-1][np.isfinite(values[:-1])]
         if np.isfinite(values[-1]) and len(above) > 1:
-            matches.append(np.isclose(values[-1], [above.sum(), above.mean()], rtol=ROUNDING, atol=0).any())
-    return 2 * sum(matches) > len(matches)
+            matches.append(any(np.isclose(values[-1], [above.sum(), above.mean()], rtol=ROUNDING, atol=0)))
+    return 2 * matches.count(True) > len(matches)

@@ -36,7 +36,7 @@ class Expression:
     @property
     def text(self) -> str:
         if self.span and self.span.text:
-            return " ".join(self.span.text.split())
+            return self.span.one_line
         return self.atom.usage if self.operands else str(self.head)
 
     def is_a(self, name: str, *last: float) -> bool:

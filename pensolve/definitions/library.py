@@ -30,7 +30,7 @@ def statements_of(source: syntax.Source) -> tuple[syntax.Statement, ...]:
         raise SpecError(fault.message, fault.span, fault.advice) from None
 
 
-def read_file(path: str, span: syntax.Span | None = None) -> syntax.Source:
+def read_spec_file(path: str, span: syntax.Span | None = None) -> syntax.Source:
     try:
         if Path(path).stat().st_size > WIDEST_CHARACTER * MAX_CHARACTERS:
             raise SpecError(f"{path} is too long: a spec may have at most {MAX_CHARACTERS:,} characters", span)
@@ -58,7 +58,7 @@ def used_sources(source: syntax.Source) -> tuple[syntax.Source, ...]:
             if real not in found:
                 if len(found) == MOST_FILES:
                     raise SpecError(f"a spec may use at most {MOST_FILES} files", span)
-                found[real] = read_file(str(path), span)
+                found[real] = read_spec_file(str(path), span)
                 if sum(len(used.text) for used in found.values()) > MAX_CHARACTERS:
                     raise SpecError(f"the files in use may have at most {MAX_CHARACTERS:,} characters in all", span)
                 follow(found[real], (*chain, real))

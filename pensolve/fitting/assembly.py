@@ -5,13 +5,13 @@ from itertools import compress
 
 import numpy as np
 
+from pensolve.binding.formulas import formula_sections
 from pensolve.data.description import Description
 from pensolve.errors import SolveError, SpecError
 from pensolve.fitting.failures import where
 from pensolve.fitting.fitted import Fitted, Method
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.sample import Sample, SquaredSample
-from pensolve.inspection.explanation import formula_sections
 from pensolve.language.arithmetic import values_at
 from pensolve.language.candidates import distinct_candidates
 from pensolve.language.names import greek
@@ -64,7 +64,7 @@ class Assembler:
         spec, coef, intercept = binding.spec, fitted.coef[[point]], fitted.intercept[[point]]
         (lack,), null = self.sample.lack_of_fit(binding.loss_arguments(values), coef, intercept)
         statements = (spec.loss, spec.method, *spec.penalties, *spec.constraint)
-        terms = [" ".join(term.span.text.split()) or "squared" for term in statements if term]
+        terms = [term.span.one_line or "squared" for term in statements if term]
         training = Training(
             response=data.response_name,
             terms=[f"{terms[0]} loss", *terms[1:], *([f"relax: {spec.relax.span.text}"] if spec.relax else [])],

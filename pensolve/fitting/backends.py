@@ -1,15 +1,17 @@
 """Choose backends by asking each whether it declines."""
 
+from pkgutil import resolve_name
+
 from pensolve.errors import BackendError, SpecError, suggestion
 from pensolve.fitting.plugins import Plugin, Solver, installed_names
 from pensolve.language.spec import BackendName, Spec
-from pensolve.language.statements import BACKENDS, parse
+from pensolve.language.statements import parse
+from pensolve.language.vocabulary import BACKENDS, BUILT_IN_BACKENDS
 from pensolve_backends.external.cvxpy import Cvxpy
-from pensolve_backends.external.osqp import Osqp
-from pensolve_backends.native import Native
 from pensolve_backends.problem import Backend, Problem
 
 BackendLike = str | Solver | type[Solver] | None
+OWN = [resolve_name(address) for address in BUILT_IN_BACKENDS.values()]
 NOT_AN_OPTIMIZATION = "PLS is an algorithm, and not an optimization problem"
 
 
@@ -44,7 +46,7 @@ def choose_backends(request: BackendName, problem: Problem) -> list[Backend]:
             reasons = "".join(f"\n  {backend.name}: {backend.declines(problem)}" for backend in own)
             raise BackendError(f"no backend takes this problem:{reasons}")
         # On a loss with a kink, OSQP is slow and often fails, so it goes last.
-        return sorted(able, key=lambda backend: problem.loss.has_kink and isinstance(backend, Osqp))
+        return sorted(able, key=lambda backend: problem.loss.has_kink and backend.name == "osqp")
     backend = next(backend for backend in (*_plugin(request), *own) if backend.name == request.name)
     if reason := backend.declines(problem):
         others = " or ".join(other.name for other in choose_backends(BackendName(), problem))
@@ -53,7 +55,7 @@ def choose_backends(request: BackendName, problem: Problem) -> list[Backend]:
 
 
 def _own_backends(request: BackendName) -> list[Backend]:
-    return [Native(), Osqp(), Cvxpy(request.solver)]
+    return [kind(request.solver) if kind is Cvxpy else kind() for kind in OWN]
 
 
 def _plugin(request: BackendName) -> list[Backend]:

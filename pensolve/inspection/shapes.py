@@ -8,7 +8,7 @@ import numpy as np
 from pensolve.binding.hyperparameters import Hyperparameters
 from pensolve.binding.terms import Binding
 from pensolve.errors import SpecError
-from pensolve.inspection.explanation import AnyFeatures
+from pensolve.inspection.stand_ins import AnyFeatures
 from pensolve.language.scope import Scope
 from pensolve.language.spec import Spec
 from pensolve_backends.arrays import Floats
@@ -51,9 +51,7 @@ def shape_of(spec: Spec, names: Hyperparameters, given: Any) -> Shape:
     layout = lay_out([term for term in terms if isinstance(term, Piecewise)], 1, len(b))
     with np.errstate(all="ignore"):
         value = cost_of(layout, [term for term in terms if isinstance(term, GroupNorms | Convex)], b[:, None])
-    return Shape(
-        " + ".join(" ".join(use.span.text.split()) for use in spec.penalty), b, np.where(np.isnan(value), np.inf, value)
-    )
+    return Shape(" + ".join(use.span.one_line for use in spec.penalty), b, np.where(np.isnan(value), np.inf, value))
 
 
 def _coefficients(given: Any) -> Floats:

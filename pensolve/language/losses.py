@@ -24,7 +24,8 @@ Form = Literal["smooth", "table", "kinked", "mixture", "defined"]
 class Loss(Word):
     """`build` takes the response, the row weights and the arguments. The first of `metrics` is the default.
 
-    `form` says how backends get the loss. One that `ignores_shift` cannot tell a constant added to η.
+    `form` says how backends get the loss. One that `ignores_shift` cannot tell a constant added to η. One that
+    `streams` is a smooth sum over rows with one η each, so it can be fitted a block of rows at a time.
     """
 
     build: Callable[..., Likelihood]
@@ -36,6 +37,7 @@ class Loss(Word):
     takes_offset: bool = True
     ignores_shift: bool = False
     is_squared: bool = False
+    streams: bool = False
     form: Form = "smooth"
 
 
@@ -70,6 +72,7 @@ LOSSES = by_name(
         build=_rows(Tabled.squared),
         metrics=(*OF_MEANS, "deviance", "loss"),
         is_squared=True,
+        streams=True,
         help="Least squares, for the mean",
     ),
     Loss(
@@ -80,6 +83,7 @@ LOSSES = by_name(
         domain="binary",
         link="logit",
         metrics=("deviance", *OF_CLASSES, *OF_MEANS),
+        streams=True,
         help="Two classes, or proportions",
     ),
     Loss(
@@ -99,6 +103,7 @@ LOSSES = by_name(
         domain="counts",
         link="log",
         metrics=("deviance", *OF_MEANS),
+        streams=True,
         help="Counts, or rates with an offset",
     ),
     Loss(
@@ -108,6 +113,7 @@ LOSSES = by_name(
         domain="amounts",
         link="log",
         metrics=("deviance", *OF_MEANS),
+        streams=True,
         help="Positive amounts whose spread grows with their mean",
     ),
     Loss(
@@ -118,6 +124,7 @@ LOSSES = by_name(
         domain="counts",
         link="log",
         metrics=("deviance", *OF_MEANS),
+        streams=True,
         help="Amounts that are often exactly 0",
     ),
     Loss(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from pensolve.definitions.library import defined_words, read_file, statements_of, used_sources
+from pensolve.definitions.library import defined_words, read_spec_file, statements_of, used_sources
 from pensolve.definitions.registered import REGISTERED
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.arguments import Choice, Column, Switch
@@ -14,11 +14,10 @@ from pensolve.language.candidates import MOST_WRITTEN, read_candidates
 from pensolve.language.combinations import check_combinations
 from pensolve.language.names import english
 from pensolve.language.spec import BackendName, Given, Label, Offset, Spec
-from pensolve.language.vocabulary import RELAX
+from pensolve.language.vocabulary import BACKENDS, RELAX
 from pensolve.language.word import Word
 from pensolve_grammar import syntax
 
-BACKENDS = ("auto", "native", "osqp", "cvxpy")
 Readers = dict[str, Callable[[syntax.Node], Any]]
 SpecLike = Spec | str | os.PathLike[str]
 
@@ -36,7 +35,7 @@ def read_source(spec: str | os.PathLike[str]) -> tuple[str, str | None]:
         )
     if isinstance(spec, str) and not (spec.lower().endswith(".pen") and "\n" not in spec and "#" not in spec):
         return spec, None
-    text = read_file(os.fspath(spec)).text
+    text = read_spec_file(os.fspath(spec)).text
     if not text.strip():
         raise SpecError(f"the spec {os.fspath(spec)} is empty", advice="For least squares, write 'loss: squared'.")
     return text, os.fspath(spec)
@@ -58,10 +57,7 @@ def _assembled(
     defined = defined_words([*used, source])
     defined["penalty"] = dict(registered) | defined["penalty"]
     words = {kind: {**built_in, **defined.get(kind, {})} for kind, built_in in KINDS.items()}
-    readers = SETTINGS | {
-        "loss": lambda node: read_use(node, "loss", words),
-        "penalty": lambda node: _penalties(node, words),
-    }
+    readers = _readers(words)
     fields: dict[str, Any] = {"penalty": [], "constraint": [], "given": {}, "groups": {}, "levels": {}}
     written = 0
     for statement in statements_of(source):
@@ -100,7 +96,7 @@ def _put(table: dict[str, Any], key: str, value: object, name: Label) -> None:
     table[key] = value
 
 
-def _penalties(node: syntax.Node, words: Words = KINDS) -> list[Use]:
+def _penalties(node: syntax.Node, words: Words) -> list[Use]:
     if isinstance(node, syntax.Name) and node.text.lower() == "none":
         return []
     if not isinstance(node, syntax.Sum):
@@ -142,22 +138,26 @@ def _backend(node: syntax.Node) -> BackendName:
             return BackendName(Choice("backend", None, (*BACKENDS, *installed_names())).read(node))
 
 
-REPEATABLE = ("penalty", "constraint")
-SETTINGS: Readers = {
-    "response": Column("response").read,
-    "features": lambda node: node,
-    "weights": Column("weights").read,
-    "offset": _offset,
-    "categorical": lambda node: node,
-    "missing": Choice("missing", None, ("error", "drop", "mean")).read,
-    "loss": lambda node: read_use(node, "loss"),
-    "penalty": _penalties,
-    "prior": lambda node: read_use(node, "prior"),
-    "constraint": _constraints,
-    "intercept": Switch("intercept").read,
-    "standardize": Switch("standardize").read,
-    "relax": lambda node: Use(RELAX, {"γ": node}, None, node.span),
-    "method": lambda node: read_use(node, "method"),
-    "tune": lambda node: read_use(node, "tune"),
-    "backend": _backend,
-}
+def _readers(words: Words) -> Readers:
+    """Return what reads each key's value. `words` has the spec's own losses and penalties too."""
+    return {
+        "response": Column("response").read,
+        "features": lambda node: node,
+        "weights": Column("weights").read,
+        "offset": _offset,
+        "categorical": lambda node: node,
+        "missing": Choice("missing", None, ("error", "drop", "mean")).read,
+        "loss": lambda node: read_use(node, "loss", words),
+        "penalty": lambda node: _penalties(node, words),
+        "prior": lambda node: read_use(node, "prior"),
+        "constraint": _constraints,
+        "intercept": Switch("intercept").read,
+        "standardize": Switch("standardize").read,
+        "relax": lambda node: Use(RELAX, {"γ": node}, None, node.span),
+        "method": lambda node: read_use(node, "method"),
+        "tune": lambda node: read_use(node, "tune"),
+        "backend": _backend,
+    }
+
+
+SETTINGS, REPEATABLE = tuple(_readers(KINDS)), ("penalty", "constraint")

@@ -241,4 +241,12 @@ METHODS = by_name(
     ),
 )
 
+# In the order that `auto` tries them. Each is the address of its class, so that parsing loads no solver.
+BUILT_IN_BACKENDS = {
+    "native": "pensolve_backends.native:Native",
+    "osqp": "pensolve_backends.external.osqp:Osqp",
+    "cvxpy": "pensolve_backends.external.cvxpy:Cvxpy",
+}
+BACKENDS = ("auto", *BUILT_IN_BACKENDS)
+
 RELAX = Word("relax", "{γ} × the penalized fit + (1 − {γ}) × the refit on its features", (Real("γ", high=1),))

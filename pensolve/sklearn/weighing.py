@@ -8,14 +8,13 @@ import numpy as np
 
 from pensolve.data.roles import Inputs
 from pensolve.data.table import Table
-from pensolve.job import Job, read_spec
+from pensolve.job import Job, read_spec, working
 from pensolve.language.spec import NOWHERE, Spec
 from pensolve.language.statements import parse
 from pensolve.results.model import Model
 from pensolve.sklearn.splits import FEWEST_PERIODS, Timeline
 from pensolve.tuning.choice import fit_model
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.threads import threads
 
 MOST_ORIGINS = 5
 
@@ -49,7 +48,7 @@ def fit_weights(
     weights = None if np.all(layer.weights == 1) else layer.weights
     inputs = Inputs(layer.table, layer.y, weights)
     inputs = replace(inputs, time=time) if spec.tune.word.name == "rolling" else replace(inputs, by=by)
-    with threads(n_jobs):
+    with working(n_jobs):
         return fit_model(Job.bind(*read_spec(spec, params, {}), inputs, None, n_jobs, progress=False))
 
 

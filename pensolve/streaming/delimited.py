@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, cast
 
 from pensolve.data.delimited import read_rows
-from pensolve.data.dialect import Layout, read_layout, records
-from pensolve.data.files import GZIP
+from pensolve.data.dialect import SAVE_AS_UTF8, Layout, read_layout, records
+from pensolve.data.files import GZIP, damaged_gzip
 from pensolve.errors import DataError
 from pensolve.streaming.partitions import Block, Wanted, block_rows
 
@@ -101,11 +101,9 @@ def unpacked(path: Path, file: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
             packed = stored.peek(len(GZIP)).startswith(GZIP)
             yield cast(IO[bytes], gzip.GzipFile(fileobj=stored)) if packed else stored, stored
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise DataError(f"is a damaged gzip file: {error}", "Copy or download it again.", file=file) from None
+        raise damaged_gzip(error, file) from None
     except UnicodeError:
-        raise DataError(
-            "changes its encoding on the way", "Save it as CSV with the UTF-8 encoding.", file=file
-        ) from None
+        raise DataError("changes its encoding on the way", SAVE_AS_UTF8, file=file) from None
     except OSError as error:
         raise DataError(f"cannot be read: {error.strerror}", file=file) from None
 

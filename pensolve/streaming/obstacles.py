@@ -13,7 +13,6 @@ from pensolve_backends.data.moments import Moments
 from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.native import Native
 
-LIKELIHOODS = ("logistic", "poisson", "gamma", "tweedie")
 # Past this, one matrix of sums takes 200 MB, and a pass costs far more than it would on a working set.
 MOST_FEATURES = 5000
 MOST_FOLDS = 100
@@ -23,7 +22,7 @@ COPIES_OF_SUMS = 6
 
 def require_streamable(spec: Spec, inputs: Inputs, partitions: Partitions, *, tunes: bool) -> None:
     """What shows without reading a row."""
-    if not (spec.family.is_squared or spec.family.name in LIKELIHOODS):
+    if not spec.family.streams:
         raise CannotStream(f"{spec.family.name} loss needs all the rows at once")
     if tunes and spec.tune.word.name == "loo" and inputs.folds is None:
         raise CannotStream("loo makes a fold of every row")
@@ -38,7 +37,7 @@ def require_few_features(count: int) -> None:
         raise CannotStream(f"it has over {MOST_FEATURES:,} features")
 
 
-def require_room(folds: int, features: int) -> None:
+def require_room_for_sums(folds: int, features: int) -> None:
     if folds > MOST_FOLDS:
         raise CannotStream(f"it has over {MOST_FOLDS} folds")
     if (size := COPIES_OF_SUMS * folds * features**2 * 8) > memory.available_bytes():
@@ -47,15 +46,14 @@ def require_room(folds: int, features: int) -> None:
 
 def require_native(fitter: Fitter) -> None:
     """Other libraries can take squared loss as its moments, but a likelihood only as its rows."""
-    binding, names = fitter.binding, fitter.binding.names
+    binding = fitter.binding
     if binding.spec.family.is_squared:
         return
     if fitter.request.name not in ("auto", "native"):
         raise CannotStream(f"{fitter.request.name} needs all the rows of a {binding.spec.family.name} loss")
     zeros = np.zeros(binding.selector.size + 1)
     loss = SquaredLoss(Moments(1, zeros, zeros, np.eye(len(zeros))), None, intercept=True)
-    along = {name: names.candidates.get(name, np.ones(1)) for name in names.varying[:1]}
-    for setting in names.settings():
-        problem = fitter.problem(SquaredSample(loss, loss.marginals, 1, 1), fitter.paths(setting | along)[0])
+    for values in binding.names.paths_without_data():
+        problem = fitter.problem(SquaredSample(loss, loss.marginals, 1, 1), fitter.paths(values)[0])
         if reason := Native().declines(problem):
             raise CannotStream(f"only native streams a {binding.spec.family.name} loss, and {reason}")

@@ -15,7 +15,7 @@ from pensolve.language.spec import Spec
 from pensolve.streaming.census import Census, take_census
 from pensolve.streaming.dealing import Labeller, make_deal
 from pensolve.streaming.merging import merged
-from pensolve.streaming.obstacles import require_room, require_streamable
+from pensolve.streaming.obstacles import require_room_for_sums, require_streamable
 from pensolve.streaming.partitions import Partitions
 from pensolve.streaming.plan import make_plan
 from pensolve.streaming.reader import Reader, Subset, Summary
@@ -41,7 +41,7 @@ class Streamed:
         folds = (
             len(census.parts["folds"].weights) if "folds" in census.parts else spec.tune.option("k") or DEFAULT_FOLDS
         )
-        require_room(folds if tunes else 1, len(census.description.encoding.feature_names))
+        require_room_for_sums(folds if tunes else 1, len(census.description.encoding.feature_names))
         return Streamed(partitions, census)
 
     @property

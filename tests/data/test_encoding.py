@@ -107,3 +107,10 @@ def test_many_levels_are_stored_sparse_each_in_its_column_s_place():
 
 def test_a_saved_level_matches_however_its_accents_are_encoded():
     assert recode(Labels(np.array([0, 1]), ("caf\u00e9", "tea"), False), ("tea", "cafe\u0301")).tolist() == [1, 0]
+
+
+def test_an_offset_that_would_change_no_prediction_is_refused():
+    X = np.arange(12.0)[:, None]
+    model = pensolve.fit(f"loss: multinomial; {RIDGE}", X, np.arange(12) % 3)
+    with pytest.raises(DataError, match="takes no offset"):
+        model.predict_proba(X, offset=np.arange(12))
