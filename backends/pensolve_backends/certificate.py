@@ -50,7 +50,7 @@ class Verdict:
 
 
 class _Evidence(NamedTuple):
-    """What is known at each point. `magnitude` is the size of the numbers summed in a gradient.
+    """What is known at each point. `magnitude`, with the coefficients, is the size of what a gradient sums.
 
     `allowed` is each feature's tolerance if it has no L1 strength, and `shared` is its strength from a group, if any.
     """
@@ -114,7 +114,7 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
     loss, pieces = problem.loss, priced.layout.pieces
     values, gradients = problem.evaluations.take(points, coef)
     feasible = np.isfinite(values)
-    magnitude = 1 + np.abs(coef).sum(axis=1)
+    magnitude = np.ones(len(coef))
     totals = _Totals(*np.zeros((len(_Totals._fields), len(coef))))
 
     if (coupling := priced.layout.coupling) is not None:
@@ -179,6 +179,8 @@ def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at
         point = evidence.points[t]
         values, errors, shared = evidence.coef[t], evidence.gradients[t], evidence.shared[t]
         magnitude, tightest = evidence.magnitude[t], np.inf
+        for j in range(len(values)):
+            magnitude += abs(values[j])
         penalty = worst = slack = leverage = excess = free_excess = intercept_excess = movable = 0.0
         for j in range(len(values)):
             x, gradient = values[j], errors[j]

@@ -29,7 +29,7 @@ def decrements(problem: Problem, points: Indices, coef: Floats, errors: Floats, 
                 if not np.all(gains[inner] <= enough[inner]):
                     bound(inner)
 
-    for part in blocks(len(points), 1 if problem.groups else SHARING):
+    for part in blocks(len(points), SHARING if not problem.groups or problem.loss.holds_hessian else 1):
         bound(part)
     return gains
 
@@ -56,7 +56,7 @@ def _shared(problem: Problem, points: Indices, coef: Floats, errors: Floats) -> 
     else:
         return np.full(len(points), np.inf)
     hessian = hessian + np.diag(curvature.min(axis=0))
-    if groups:
+    if groups and len(points) == 1:
         hessian += groups.curvature(int(points[0]), coef[0], columns)
     with np.errstate(divide="ignore"):
         return _gains(hessian, errors) / shares

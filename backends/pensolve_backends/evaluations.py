@@ -44,5 +44,7 @@ def fingerprints(coef: Floats) -> list[bytes]:
     """Return bytes for each point that are equal only if all its coefficients are, and short if most are 0."""
     if coef.shape[1] <= NARROW:
         return list(map(np.ndarray.tobytes, coef))
-    used = map(np.flatnonzero, coef != 0)
-    return [columns.tobytes() + point[columns].tobytes() for point, columns in zip(coef, used, strict=True)]
+    cells = np.flatnonzero(coef != 0)
+    ends, used = np.searchsorted(cells, coef.shape[1] * np.arange(1, len(coef))), np.empty((len(cells), 2))
+    used[:, 0], used[:, 1] = cells % coef.shape[1], coef.ravel()[cells]
+    return list(map(np.ndarray.tobytes, np.split(used, ends)))

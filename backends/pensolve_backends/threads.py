@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded for the controller to find it)
@@ -21,8 +22,21 @@ from pensolve_backends.sharing import Shared
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+
+@dataclass(frozen=True)
+class _Crew:
+    """One call's threads. They start when first needed, and serve all its parallel work."""
+
+    size: int
+
+    @cached_property
+    def pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self.size)
+
+
+_ALONE = _Crew(1)
 # A worker thread sees the default, so nested parallel work runs in place.
-_workers: ContextVar[int] = ContextVar("workers", default=1)
+_crew: ContextVar[_Crew] = ContextVar("crew", default=_ALONE)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
@@ -52,30 +66,36 @@ def threads(n_jobs: int | None) -> Iterator[None]:
     """Let `in_parallel` use `n_jobs` threads: all that are allowed for None, 0 or -1, one fewer for -2, and so on."""
     with _hold as allowed:
         wanted = n_jobs or -1
-        token = _workers.set(wanted if wanted > 0 else max(1, allowed + 1 + wanted))
+        crew = _Crew(wanted if wanted > 0 else max(1, allowed + 1 + wanted))
+        token = _crew.set(crew)
         try:
             yield
         finally:
-            _workers.reset(token)
+            _crew.reset(token)
+            if "pool" in vars(crew):
+                crew.pool.shutdown()
 
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Yield the function's result for each item, in order."""
-    workers = min(_workers.get(), len(items))
-    if workers <= 1:
+    if min(thread_count(), len(items)) <= 1:
         yield from map(function, items)
         return
     abandoned = threading.Event()
-    with ThreadPoolExecutor(workers, initializer=_abandoned.set, initargs=(abandoned,)) as pool:
-        try:
-            yield from pool.map(function, items)
-        finally:
-            abandoned.set()
+
+    def run(item: Item) -> Result:
+        _abandoned.set(abandoned)
+        return function(item)
+
+    try:
+        yield from _crew.get().pool.map(run, items)
+    finally:
+        abandoned.set()
 
 
 def in_parallel_lazily(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield the function's result for each item, in order. Items are drawn only just ahead of the threads."""
-    if (workers := _workers.get()) <= 1:
+    if (workers := thread_count()) <= 1:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(workers) as pool:
@@ -90,7 +110,7 @@ def in_parallel_lazily(function: Callable[[Item], Result], items: Iterable[Item]
 
 def thread_count() -> int:
     """Return how many threads parallel work may use here."""
-    return _workers.get()
+    return _crew.get().size
 
 
 def checkpoint() -> None:

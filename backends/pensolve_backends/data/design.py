@@ -12,6 +12,8 @@ from pensolve_backends.threads import blocks, for_each, in_parallel
 
 # Each thread's share of a product covers about this many cells of the matrix.
 BLOCK_CELLS = 2**20
+# A product of this many multiplications takes about a millisecond.
+SHARED_PRODUCT = 2**25
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,25 @@ class Root:
 
     def gram(self) -> Floats:
         if isinstance(self.matrix, np.ndarray):
-            return self.matrix.T @ self.matrix
+            return dense_gram(self.matrix)
         half = np.outer(self.weights @ self.matrix - self.centre * (self.weights @ self.weights) / 2, self.centre)
         return np.ascontiguousarray((self.matrix.T @ self.matrix).toarray() - half - half.T)
+
+
+def dense_gram(matrix: Floats) -> Floats:
+    """The two blocks on the diagonal take as long as the one off it, so two threads share a large product evenly."""
+    (height, width), half = matrix.shape, matrix.shape[1] // 2
+    if height * width**2 < SHARED_PRODUCT:
+        return matrix.T @ matrix
+    gram, first, second = np.empty((width, width), matrix.dtype), slice(half), slice(half, None)
+
+    def fill(pair: tuple[slice, slice]) -> None:
+        np.matmul(matrix[:, pair[0]].T, matrix[:, pair[1]], out=gram[pair])
+        if pair[0] != pair[1]:
+            gram[pair[::-1]] = gram[pair].T
+
+    for_each(fill, [(first, second), (first, first), (second, second)])
+    return gram
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,13 @@ def shifted(matrix: Matrix, columns: Indices, origin: Floats) -> Matrix:
 def _sums(matrix: Matrix, share: Floats, weighted_response: Floats) -> Floats:
     """Return three rows: Σwx, Σwx² and Σwxy for each column."""
     if not isinstance(matrix, np.ndarray):
-        return np.array([share @ matrix, share @ matrix.power(2), weighted_response @ matrix])
+        return np.array(
+            [
+                share @ matrix,
+                share @ sp.csc_array((matrix.data**2, matrix.indices, matrix.indptr), shape=matrix.shape),
+                weighted_response @ matrix,
+            ]
+        )
     sums = np.zeros((3, matrix.shape[1]))
     by_column = matrix.flags.f_contiguous
     lines = np.ascontiguousarray(matrix.T if by_column else matrix).view()

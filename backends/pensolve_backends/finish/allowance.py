@@ -4,6 +4,7 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import GRADIENT_TOLERANCE, L1_TOLERANCE, OBJECTIVE_TOLERANCE, ROUNDING
+from pensolve_backends.decrement import LARGEST_FACE
 from pensolve_backends.problem import Problem
 
 # A solver that is not exact first stops at this share of what the certificate allows.
@@ -25,6 +26,13 @@ def by_first_order(problem: Problem, working: Indices, strength: Floats, x: Floa
     penalty = np.clip(strength.max(axis=1, keepdims=True) * (1 + np.abs(x).sum()), ROUNDING * null_loss, null_loss)
     share = np.minimum(OBJECTIVE_TOLERANCE * null_loss / (BOUND_MULTIPLE * penalty), L1_TOLERANCE)
     return by_conditions(problem, working, strength, share)
+
+
+def by_model_size(problem: Problem, working: Indices, strength: Floats, x: Floats) -> Floats:
+    """Iterating on costs less than a Hessian at every point, which only a model that is not large would need."""
+    if np.count_nonzero(x) > LARGEST_FACE:
+        return by_conditions(problem, working, strength)
+    return by_first_order(problem, working, strength, x)
 
 
 def scaled(allowed: Floats, accuracy: float) -> Floats:

@@ -12,7 +12,7 @@ from pensolve_backends.finish.active_set import NOISE, Starts, follow_path
 from pensolve_backends.finish.face import Face, Model, State, Workspace
 from pensolve_backends.layout import Coupling
 from pensolve_backends.problem import Curved, Problem
-from pensolve_backends.threads import blocks, checkpoint
+from pensolve_backends.threads import blocks, checkpoint, for_each
 
 # Two square matrices of this side take 1.6 GB.
 LARGEST_WORKING_SET = 10_000
@@ -28,6 +28,8 @@ RIDGE_SLACK = 100.0
 WORST_TO_TYPICAL = 3.0
 # Near the top of a path, coefficients are far smaller than λ, and errors are kept to this share of them.
 SMALL_MODEL = 2e-5
+# A second thread is worth waking from the first size, and its own factor worth the memory up to the second.
+SHARED_FROM, SHARED_UP_TO = 400, 4000
 # Ctrl-C is noticed only between calls of the kernel, so each is given a fraction of a second's work.
 CELLS_PER_CALL = 2**23
 
@@ -38,7 +40,10 @@ class TooLarge(Exception):
 
 def model_hessian(loss: Curved, coef: Floats, columns: Indices, damping: Floats) -> Floats:
     hessian = loss.hessian(coef, columns)
-    return hessian + np.diag(damping) if damping.any() else hessian
+    if damping.any():
+        hessian = hessian.copy()
+        hessian.flat[:: len(hessian) + 1] += damping
+    return hessian
 
 
 class Exact:
@@ -132,15 +137,32 @@ class Exact:
             Model(self.hessian, self._pieces, np.append(self._working, places), floor, *columns),
             count + rows,
         )
-        state = State(np.empty(size), np.empty(count), *np.zeros((3, rows)))
-        members = np.zeros(1, np.int64), np.empty(size, np.int64), np.zeros(size, np.bool_)
-        slope, curvature, below, above = np.zeros((4, size))
-        work = Workspace(*np.empty((len(Workspace._fields), size)))
-        # Only the rows of the factor that come into use are ever touched, and so only they take up memory.
-        face = Face(*members, np.empty((size, size)), slope, curvature, below, above, work)
-        starts = Starts(points, np.ascontiguousarray(x), np.ascontiguousarray(gradients), gaps)
         solutions, multipliers = np.empty((len(points), count)), np.empty((len(points), rows))
-        for part in blocks(len(points), CELLS_PER_CALL // size**2):
-            checkpoint()
-            follow_path(model, state, face, starts, part.start, solutions[part], multipliers[part])
+
+        def follow(lane: slice) -> None:
+            given = lane if len(x) > 1 else slice(None)
+            starts = Starts(*map(np.ascontiguousarray, (points[lane], x[given], gradients[given], gaps[given])))
+            solutions[lane], multipliers[lane] = _follow(model, starts, rows)
+
+        # Where each point needs its own factor anyway, or has its own start, two threads take every other one.
+        apart = SHARED_FROM < size < SHARED_UP_TO and (
+            len(x) > 1 or np.ptp(self._pieces.curvature[points], axis=0).any()
+        )
+        lanes = min(len(points), 2) if apart and self._problem.is_convex else 1
+        for_each(follow, [slice(first, None, lanes) for first in range(lanes)])
         return solutions, multipliers
+
+
+def _follow(model: Model, starts: Starts, rows: int) -> tuple[Floats, Floats]:
+    points, size = len(starts.points), len(model.coordinates)
+    state = State(np.empty(size), np.empty(size - rows), *np.zeros((3, rows)))
+    members = np.zeros(1, np.int64), np.empty(size, np.int64), np.zeros(size, np.bool_)
+    slope, curvature, below, above = np.zeros((4, size))
+    work = Workspace(*np.empty((len(Workspace._fields), size)))
+    # Only the rows of the factor that come into use are ever touched, and so only they take up memory.
+    face = Face(*members, np.empty((size, size)), slope, curvature, below, above, work)
+    solutions, multipliers = np.empty((points, size - rows)), np.empty((points, rows))
+    for part in blocks(points, CELLS_PER_CALL // size**2):
+        checkpoint()
+        follow_path(model, state, face, starts, part.start, solutions[part], multipliers[part])
+    return solutions, multipliers

@@ -14,6 +14,8 @@ from pensolve_backends.threads import checkpoint
 
 # Descent gets this many rounds of sweeps at a point, and then takes turns with Newton's method.
 FIRST_ROUNDS, LATER_ROUNDS, SWEEPS_PER_ROUND = 30, 3, 6
+# With no more coefficients than this, further digits cost next to nothing.
+FEW = 128
 # Limits for input on which the solver fails. The certificate then rejects the result.
 MOST_TURNS, MOST_CUTS = 100, 30
 
@@ -34,7 +36,10 @@ class Grouped:
     def allowed(self, points: Indices, x: Floats) -> Floats:
         strength = self._groups.l1_strengths(points, x.shape[1])
         strength += Description.of(self._pieces, np.zeros_like(strength), self._working, points).strength
-        return allowance.scaled(allowance.by_first_order(self._problem, self._working, strength, x[-1]), self._accuracy)
+        loss = self._problem.loss
+        if loss.holds_hessian and loss.is_quadratic and x.shape[1] > FEW:  # one factor then bounds many points
+            return allowance.scaled(allowance.by_conditions(self._problem, self._working, strength), self._accuracy / 2)
+        return allowance.scaled(allowance.by_model_size(self._problem, self._working, strength, x[-1]), self._accuracy)
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         size, done, turns = x.shape[1], 0, 0

@@ -30,6 +30,8 @@ FIRST_DAMPING = 1e-6
 TRUST = 0.5
 # One more step is likely to remove an error of this many allowances, and single precision cannot see a smaller one.
 LAST_STEP, ROUGH_NOISE = 5.0, 3e-7
+# Within this many allowances, x changes too little to change them.
+NEAR = 1e4
 # Limits for input on which the loop fails. The certificate then rejects the result.
 MOST_STEPS, MOST_ROUGH_STEPS, MOST_CUTS = 300, 15, 40
 
@@ -153,7 +155,8 @@ class _Newton:
                 if not live.size:
                     break
             whole, stuck = _search(objective, points, live, now, goal, shortcut)
-            allowed[live] = self._solver.allowed(points[live], x[live])
+            if not np.all(errors[live] < NEAR):
+                allowed[live] = self._solver.allowed(points[live], x[live])
             error = np.where(whole, errors_of(live), np.inf)
             slow = ~(error < SLOW * errors[live])
             damping = max(damping / 10, objective.least_damping) if whole.all() else max(damping * 4, FIRST_DAMPING)

@@ -7,9 +7,12 @@ strength. Given every t, the fit solves a ridge problem with one equation a row.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
+import scipy.sparse as sp
+from scipy.linalg import LinAlgError, cho_factor, solve_triangular
+from scipy.linalg.blas import dtrsv
 
 from pensolve_backends.arrays import Floats, Indices, Mask
+from pensolve_backends.data.design import dense_gram
 from pensolve_backends.finish.grouped import Grouped
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import checkpoint
@@ -96,12 +99,12 @@ class RowNewton(Grouped):
                     near |= norms > NEARLY_IN * strength
                     self._factors = self._factored(near, t * ~free, direction / np.repeat(norms, self._sizes))
                 groups, lower, moves, bounded = self._factors
-                miss = solve_triangular(lower, miss, lower=True, check_finite=False)
+                miss = dtrsv(lower, miss, lower=True)
                 sizes = (t * norms)[groups]
                 step = bounded.step(slack[groups] + miss @ moves, sizes, free[groups])
             except (LinAlgError, ValueError):
                 break
-            fit = fit - solve_triangular(lower, miss + moves @ step, lower=True, trans="T", check_finite=False)
+            fit = fit - dtrsv(lower, miss + moves @ step, lower=True, trans=True)
             t[groups], last = (sizes + step) / norms[groups], error
         self._factors = None
         return None
@@ -109,9 +112,10 @@ class RowNewton(Grouped):
     def _factored(self, near: Mask, t: Floats, units: Floats) -> _Factors:
         entries, sizes = np.repeat(near, self._sizes), self._sizes[near]
         columns = self._columns[entries]
-        moves = np.add.reduceat(columns * units[entries, None], np.cumsum(sizes) - sizes)
+        by_group = units[entries], np.arange(len(columns)), np.append(0, np.cumsum(sizes))
+        moves = sp.csr_array(by_group) @ columns
         columns *= np.sqrt(np.repeat(t[near], sizes))[:, None]
-        kernel = columns.T @ columns
+        kernel = dense_gram(columns)
         kernel.flat[:: len(kernel) + 1] += 1
         lower = cho_factor(kernel.T, lower=True, overwrite_a=True, check_finite=False)[0]
         moves = solve_triangular(lower, moves.T, lower=True, overwrite_b=True, check_finite=False)
@@ -128,10 +132,14 @@ class _Bounded:
         moving, gram = free | (sizes > 0) | (slopes < 0), self._gram
         for _ in range(MOST_SWAPS):
             step = np.where(moving, 0, -sizes)
+            if not moving.any():
+                return step
             if not np.array_equal(moving, self._moving):
-                self._factor = cho_factor(gram[moving][:, moving].T, overwrite_a=True, check_finite=False)
+                self._factor = cho_factor(
+                    gram[moving].compress(moving, axis=1).T, overwrite_a=True, check_finite=False
+                )[0]
                 self._moving = moving
-            step[moving] = -cho_solve(self._factor, (slopes + gram @ step)[moving], check_finite=False)
+            step[moving] = -dtrsv(self._factor, dtrsv(self._factor, (slopes + gram @ step)[moving], trans=True))
             moving = free | np.where(moving, sizes + step > 0, slopes + gram @ step < 0)
             if np.array_equal(moving, self._moving):
                 return step

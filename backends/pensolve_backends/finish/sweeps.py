@@ -8,15 +8,18 @@ from numpy.typing import NDArray
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.compiled import ZERO, inlined, kernel, subroutine
 from pensolve_backends.coordinate import Description, around, minimize
-from pensolve_backends.decrement import LARGEST_FACE
 from pensolve_backends.finish import allowance
 from pensolve_backends.finish.anderson import Trail, extrapolate
 from pensolve_backends.finish.cholesky import add_multiple, dot
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Curved, Problem
-from pensolve_backends.threads import checkpoint
+from pensolve_backends.threads import checkpoint, for_each
 
-SWEEPS_PER_EXTRAPOLATION = 8
+SWEEPS_PER_EXTRAPOLATION = 6
+# Between whole sweeps, only the coefficients that were off by this share of their allowance are visited.
+RESTLESS = 0.3
+# With this many stored cells, every other point is solved apart, so that two threads can share a path.
+SHARED_CELLS = 2**16
 # A limit for input on which descent stalls. The certificate then rejects the result.
 MOST_ROUNDS = 1000
 # Ctrl-C is noticed only between calls of the kernel, so each is given a fraction of a second's work.
@@ -58,11 +61,14 @@ class Workspace(NamedTuple):
 
 
 class Sweeps:
-    """Implements `Solver`, to `accuracy` × what the certificate allows, for problems without coupled rows."""
+    """Implements `Solver`, to `accuracy` × what the certificate allows, for problems without coupled rows.
 
-    def __init__(self, problem: Problem, working: Indices, accuracy: float) -> None:
+    `earlier` has the two solutions before the first point, if there are any.
+    """
+
+    def __init__(self, problem: Problem, working: Indices, accuracy: float, earlier: Floats | None) -> None:
         self._pieces, self._working, self._accuracy = problem.layout.pieces, working, accuracy
-        self._problem = problem
+        self._problem, self._earlier = problem, earlier
 
     def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
         root = loss.root(coef, columns, damping)
@@ -82,27 +88,28 @@ class Sweeps:
         self._columns = Columns(*stored, centre, along, weight, diagonal, self._working[self._order])
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
-        """Sweeping on costs less than the Hessian that the certificate would need for a model that is not large."""
         strength = Description.of(self._pieces, np.zeros((len(points), x.shape[1])), self._working, points).strength
-        if np.count_nonzero(x[-1]) > LARGEST_FACE:
-            return allowance.scaled(allowance.by_conditions(self._problem, self._working, strength), self._accuracy)
-        return allowance.scaled(allowance.by_first_order(self._problem, self._working, strength, x[-1]), self._accuracy)
+        return allowance.scaled(allowance.by_model_size(self._problem, self._working, strength, x[-1]), self._accuracy)
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
-        solutions, every = np.empty((len(points), x.shape[1])), np.arange(x.shape[1])
-        work = Workspace(
-            every, every.copy(), np.empty(self._height + 2), Trail.of(SWEEPS_PER_EXTRAPOLATION, len(every))
-        )
-        x, gradients = x[:, self._order], gradients[:, self._order]
-        for at, point in enumerate(points):
-            if at < len(x):
-                state = State(x[at].copy(), gradients[at].copy(), np.zeros_like(work.extra))
-            else:  # a path's start is the solution at the point before, or near enough to try
-                goal = 2 * state.x - (solutions[at - 2] if at > 1 else x[0])
-                _leap(self._columns, self._pieces, point, every, goal, state, work.extra)
-            self._descend(point, state, self.allowed(points[[at]], state.x[None])[0, self._order], work)
-            solutions[at] = state.x
-        return solutions[:, np.argsort(self._order)], np.empty((len(points), 0))
+        solutions, order = np.empty((len(points), x.shape[1])), self._order
+        every, lanes = np.arange(len(order)), 1 + (len(self._columns.value) > SHARED_CELLS)
+        before = (x[0] if self._earlier is None else self._earlier[0])[order]
+
+        def follow(lane: range) -> None:
+            trail = Trail.of(SWEEPS_PER_EXTRAPOLATION, len(order))
+            work, slope = Workspace(every, every.copy(), np.empty(self._height + 2), trail), x[0, order] - before
+            for at in lane:
+                if len(x) > 1 or at == lane.start:
+                    state = State(x[at % len(x), order], gradients[at % len(x), order], np.zeros_like(work.extra))
+                last, stride = state.x.copy(), min(at + 1, lanes)
+                if len(x) == 1:  # a path's start is the solution at the point before, or near enough to try
+                    _leap(self._columns, self._pieces, points[at], every, last + stride * slope, state, work.extra)
+                self._descend(points[at], state, self.allowed(points[[at]], last[None])[0, order], work)
+                solutions[at, order], slope = state.x, (state.x - last) / stride
+
+        for_each(follow, [range(first, len(points), lanes) for first in range(min(lanes, len(points)))])
+        return solutions, np.empty((len(points), 0))
 
     def _descend(self, point: int, state: State, allowed: Floats, work: Workspace) -> None:
         rounds = max(1, CELLS_PER_CALL // (len(self._columns.value) + 1))
@@ -115,25 +122,26 @@ class Sweeps:
 @inlined
 def _product(columns: Columns, j: int, change: Floats) -> float:
     """Return column j's product with a change in the fit."""
-    values, rows = columns.value[columns.start[j] : columns.start[j + 1]], columns.row[columns.start[j] :]
+    first, last = np.uint64(columns.start[j]), np.uint64(columns.start[j + 1])
     total = -change[-2] * (columns.along[j] + columns.centre[j] * columns.weight) - change[-1] * columns.centre[j]
-    if len(columns.row):
-        for i in range(len(values)):
-            total += values[i] * change[rows[i]]
-        return float(total)
-    return float(total + dot(values, change, len(values)))
+    if not len(columns.row):
+        return float(total + dot(columns.value[first:last], change, last - first))
+    stored = 0.0
+    for cell in range(first, last):
+        stored += columns.value[cell] * change[columns.row[cell]]
+    return float(total + stored)
 
 
 @inlined
 def _step(columns: Columns, j: int, step: float, change: Floats) -> None:
-    values, rows = columns.value[columns.start[j] : columns.start[j + 1]], columns.row[columns.start[j] :]
+    first, last = np.uint64(columns.start[j]), np.uint64(columns.start[j + 1])
     change[-2] += step * columns.centre[j]
     change[-1] += step * columns.along[j]
-    if len(columns.row):
-        for i in range(len(values)):
-            change[rows[i]] += step * values[i]
-    else:
-        add_multiple(change, step, values, len(values))
+    if not len(columns.row):
+        add_multiple(change, step, columns.value[first:last], last - first)
+        return
+    for cell in range(first, last):
+        change[columns.row[cell]] += step * columns.value[cell]
 
 
 @inlined
@@ -154,7 +162,7 @@ def _descend(
         count = ZERO
         for j in work.every:
             work.moving[count] = j
-            count += trail.goal[j] != 0
+            count += abs(trail.goal[j]) * columns.diagonal[j] > RESTLESS * allowed[j]
         moving, still = work.moving[:count], False
         for sweep in range(len(trail.steps)):
             still = _sweep(columns, pieces, point, moving, state, allowed, trail.steps[sweep])

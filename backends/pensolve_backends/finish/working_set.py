@@ -67,8 +67,8 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
         points = done + np.arange(len(starts) if each_own else reach)
         block = coef[done : done + len(points)]
         block[:] = starts
-        solver = _solver(problem, int(used.sum()), working, accuracy, refining=accuracy < FIRST_ACCURACY)
         earlier = None if each_own or done < 2 or setbacks else coef[done - 2 : done, working]
+        solver = _solver(problem, int(used.sum()), working, accuracy, earlier)
         block[:, working], multipliers[points] = minimize(problem, solver, points, working, starts, gradients, earlier)
 
         gradients = problem.evaluations.at(points, block)[1]
@@ -115,9 +115,9 @@ class _Forecast(NamedTuple):
         return np.asarray(np.maximum(self.pulls[first], final))
 
 
-def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float, *, refining: bool) -> Solver:
+def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float, earlier: Floats | None) -> Solver:
     """Return the exact solver if it fits in memory and is likely to beat sweeps; else sweeps, if they apply."""
-    limit = problem.loss.largest_factored
+    limit, refining = problem.loss.largest_factored, accuracy < FIRST_ACCURACY
     if problem.groups and suits_rows(problem, in_use):
         return RowNewton(problem, working, accuracy)
     can_sweep = limit < np.inf and not (problem.layout.rows or problem.groups)
@@ -129,7 +129,7 @@ def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float, *,
         return Grouped(problem, working, accuracy) if problem.groups else Exact(problem, working, accuracy)
     if not can_sweep:
         raise TooLarge
-    return Sweeps(problem, working, accuracy)
+    return Sweeps(problem, working, accuracy, earlier)
 
 
 def _choose(in_use: Mask, forecast: _Forecast, most: int, setbacks: int) -> tuple[Indices, int]:

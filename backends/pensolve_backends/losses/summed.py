@@ -65,7 +65,13 @@ class Summed:
     def hessian_floor(self, coef: Floats, columns: Indices) -> tuple[Floats, Floats]:
         """Return the middle point's Hessian on a sample of rows, and what a steady likelihood keeps of it at each."""
         rows = slice(None, None, max(1, self.predictor.offset.shape[1] // (FLOOR_ROWS * len(columns))))
-        sample = self.likelihood.take(rows) if rows.step > 1 and not self.predictor.design.is_sparse else None
+        sample = (
+            self.likelihood.take(rows)
+            if rows.step > 1
+            and self.predictor.features <= FLOOR_ROWS * len(columns)
+            and not self.predictor.design.is_sparse
+            else None
+        )
         part = Summed(sample, self.predictor.take(rows), self.units) if sample else self
         eta, middle = part.predictor(coef), len(coef) // 2
         eta -= eta[middle].copy()
