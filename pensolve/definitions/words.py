@@ -25,23 +25,23 @@ from pensolve_backends.terms import Term
 
 
 def as_word(definition: Definition, formula: str) -> Word:
-    """An argument is a strength if the penalty grows in a straight line with it."""
     name, is_penalty = definition.name, definition.kind == "penalty"
-    arguments = tuple(
-        Real(
-            written,
-            -np.inf,
-            default=default,
-            strength=is_penalty and definition.body.degrees(english(written)) in ({1}, {0, 1}),
-        )
-        for written, default in definition.defaults.items()
-    )
+    arguments = tuple(_argument(definition, written) for written in definition.defaults)
     if is_penalty:
         ordered = any(part.is_a("diff") for part in definition.body.walk())
         return Word(name, formula, arguments, partial(lower_penalty, definition), ordered=ordered, is_defined=True)
     build, metrics = partial(_build_loss, definition), ("loss", *OF_MEANS)
     return Loss(
         name, formula, arguments, is_defined=True, build=build, form="defined", metrics=metrics, is_likelihood=False
+    )
+
+
+def _argument(definition: Definition, written: str) -> Real:
+    """It is a strength if a penalty grows in a straight line with it, and a spread if it divides the penalty."""
+    powers = definition.body.degrees(english(written)) if definition.kind == "penalty" else None
+    divides = powers is not None and min(powers) < 0 and max(powers) <= 0
+    return Real(
+        written, -np.inf, default=definition.defaults[written], strength=powers in ({1}, {0, 1}), spread=divides
     )
 
 

@@ -16,6 +16,7 @@ from pensolve.language.statements import SpecLike
 from pensolve.results.model import Model
 from pensolve.sklearn.splits import fold_labels, make_splits
 from pensolve.sklearn.validation import read_features, read_target, read_weights, value_errors
+from pensolve_backends.arrays import Indices
 
 
 class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -53,9 +54,8 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         """Fit the spec, and tune whatever has no single value. `groups` reaches `cv`."""
         y, table = read_target(self, y), read_features(self, X, fitting=True)
         weights = None if sample_weight is None else read_weights(sample_weight, len(y))
-        (spec, y), folds = self._problem(y), None
-        if self.cv is not None or groups is not None:
-            folds = fold_labels(make_splits(self.cv, X, y, groups, stratify=is_classifier(self)), len(y))
+        spec, y = self._problem(y)
+        folds = self._folds(spec, X, y, groups)
         options: dict[str, Any] = {"backend": self.backend, "n_jobs": self.n_jobs, "progress": False}
         params = _overridden(self.params or {}, self._hyperparameters)
         with value_errors(table):
@@ -70,6 +70,15 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self._tagged_spec().missing != "error"
         return tags
+
+    def _folds(self, spec: Spec, X: Any, y: Any, groups: Any) -> Indices | None:
+        """Return None to leave the folds to the spec."""
+        if self.cv is None and groups is None:
+            return None
+        if self.cv is None and spec.tune.word.name == "rolling":
+            raise ValueError("folds of groups would train on the future. Give the periods as rolling(time=column).")
+        cv = spec.tune.option("k") if self.cv is None else self.cv
+        return fold_labels(make_splits(cv, X, y, groups, stratify=is_classifier(self)), len(y))
 
     def _tagged_spec(self) -> Spec:
         """Return the spec or, since by convention only `fit` may complain of a parameter, an empty one."""

@@ -20,7 +20,8 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     spec : text, path or parsed spec
         It knows a data frame's columns by their names, and an array's as x0, x1, ….
     cv : int, splitter or iterable of (train, test), optional
-        The folds for tuning, in place of the spec's. Each row must be held out once. With `groups` alone, five folds.
+        The folds for tuning, in place of the spec's. Each row must be held out once. With `groups` alone, the
+        spec's k folds, or else five.
     params : dict, optional
         Values or candidates for the spec's hyperparameters, as in `{"λ": 0.1}`.
     backend, n_jobs : optional

@@ -78,6 +78,8 @@ def find_files(name: str, *, required: bool) -> Files | None:
             "must be all Parquet or all CSV, to be read in parts" if formats else "stands for no Parquet or CSV file"
         )
         raise DataError(problem, file=name)
+    if unread := {key for file, kind in formats.items() if kind == "text" for key in _constants(file, name)}:
+        warn(f"{name}: a folder's name makes a column only above Parquet files, so not for {listed(sorted(unread))}.")
     with held_warnings() as warnings:
         files = [
             ParquetFile.at(file, _constants(file, name)) if kind == "Parquet" else DelimitedFile.at(file)

@@ -100,3 +100,11 @@ def test_a_shape_is_the_penalty_on_one_coefficient():
 def test_what_has_no_shape_is_refused(spec, b, message):
     with pytest.raises(pensolve.SpecError, match=message):
         pensolve.penalty_shape(spec, b)
+
+
+def test_the_1se_rule_takes_a_smaller_value_of_an_argument_that_divides_the_penalty():
+    X, y = regression()
+    rest = "C = logspace(1, 1000, 20); tune: cv(rule=1se)"
+    own = pensolve.fit(f"define penalty own(b, C) = sum(abs(b)) / C; penalty: own(C); {rest}", X, y)
+    assert own.params == pensolve.fit(f"penalty: lasso(1/C); {rest}", X, y).params
+    assert own.cv.lambda_1se < own.cv.lambda_min

@@ -174,3 +174,10 @@ def test_a_parsed_spec_keeps_the_definitions_that_it_used(tmp_path):
     (tmp_path / "spec.pen").write_text('use "own.pen"; penalty: own(0.1)')
     classifier = Classifier(pensolve.parse(tmp_path / "spec.pen")).fit(X, Y > 4)
     close(classifier.coef_, Classifier("penalty: ridge(0.1)").fit(X, Y > 4).coef_, 1e-6)
+
+
+def test_groups_follow_the_specs_count_of_folds_and_never_replace_a_rolling_origin():
+    groups = np.arange(len(Y)) % 6
+    assert len(Regressor(f"{RAW_LASSO}; tune: cv(3)").fit(X, Y, groups=groups).model_.cv.scores) == 3
+    with pytest.raises(ValueError, match="train on the future"):
+        Regressor(f"{RAW_LASSO}; tune: rolling").fit(X, Y, groups=groups)

@@ -217,3 +217,10 @@ def test_progress_is_shown_when_asked_for(folder, capsys):
     pensolve.fit(TUNED, pensolve.scan(folder), progress=True)
     shown = capsys.readouterr().err
     assert "Counting" in shown and "Summing" in shown and "100%" in shown
+
+
+def test_a_folders_name_that_is_not_read_as_a_column_draws_a_warning(tmp_path):
+    (tmp_path / "year=2024").mkdir()
+    (tmp_path / "year=2024" / "part.csv").write_text("a,y\n1,2\n3,5\n4,4\n")
+    with pytest.warns(pensolve.PensolveWarning, match="not for year"):
+        assert pensolve.fit("", tmp_path).feature_names == ["a"]
