@@ -16,7 +16,7 @@ import polars as pl
 from pensolve.data.header import NUMERAL, column_names, find_header, usual_width, warn_of_title
 from pensolve.data.numerals import Mark, decimal_mark, read_numbers
 from pensolve.decoding import NOT_TEXT, decode
-from pensolve.errors import DataError
+from pensolve.errors import DataError, warn
 
 # The first part is this many bytes and then a few more lines, which show rows however wide the table is.
 HEAD_BYTES, HEAD_LINES, LONGEST_LINE = 2**15, 4, 2**24
@@ -75,8 +75,11 @@ def read_layout(stream: IO[bytes], file: str) -> Layout:
     rows = [record.cells for record in sample]
     at = find_header(rows)
     place, body = f"line {sample[at].first}", rows[at + 1 :]
-    names = column_names(_full_header(rows[at], body, f"\n{quote}" in text), place, file)
+    header = _full_header(rows[at], body, labels_quoted := f"\n{quote}" in text)
+    names = column_names(header, place, file)
     warn_of_title(rows[:at], place, file)
+    if header == ["", *rows[at]] and separator == "," and not labels_quoted:  # a decimal comma looks just the same
+        warn(f"{file}: each row has one cell more than the header, so its first is taken for a row label.")
 
     cells = pl.Series([cell for row in body if len(row) == len(names) for cell in row], dtype=pl.String)
     # Semicolons are what spreadsheets write where 1.234 is over a thousand.

@@ -327,3 +327,8 @@ def test_an_empty_spec_file_is_not_taken_for_least_squares(file):
 
 def test_short_text_that_is_valid_utf_8_is_read_as_that(file):
     assert read_table(str(file("½,y\n1,2.5\n"))).names == ["½", "y"]
+
+
+def test_a_decimal_comma_that_passes_for_row_labels_draws_a_warning(file):
+    with pytest.warns(PensolveWarning, match="one cell more than the header"):
+        assert read_table(str(file("id,y\n1,2,5\n2,3,5\n"))).names == ["", "id", "y"]
