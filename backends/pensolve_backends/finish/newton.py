@@ -22,8 +22,9 @@ BLOCK_POINTS = 16
 NONCONVEX_POINTS = 4
 # How many past steps the extrapolation reads.
 MEMORY = 5
-# The Hessian is renewed when a step leaves more than this share of a point's error.
-SLOW = 0.4
+# The Hessian is renewed when a step leaves more than this share of a point's error; or a greater share, where
+# there are so many coefficients that a Hessian costs several steps.
+SLOW, SLOW_IF_WIDE, WIDE = 0.4, 0.7, 256
 # Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise.
 FIRST_DAMPING = 1e-6
 # A model's solutions serve as starts if they are no further from the straight line than this share of its size.
@@ -158,7 +159,7 @@ class _Newton:
             if not np.all(errors[live] < NEAR):
                 allowed[live] = self._solver.allowed(points[live], x[live])
             error = np.where(whole, errors_of(live), np.inf)
-            slow = ~(error < SLOW * errors[live])
+            slow = ~(error < (SLOW_IF_WIDE if x.shape[1] > WIDE else SLOW) * errors[live])
             damping = max(damping / 10, objective.least_damping) if whole.all() else max(damping * 4, FIRST_DAMPING)
             # A point is given up if it gains nothing even on its own fresh Hessian. A model that is not convex
             # may point uphill, until it is damped enough.

@@ -23,8 +23,8 @@ from pensolve_backends.threads import blocks, for_each
 # Fewer coefficients than this are not worth screening.
 FEWEST_SCREENED = 128
 # The candidates added to the features in use are as many again, or this many times the root of all features:
-# their Gram matrix then takes about a third as long as one product with all features.
-CANDIDATES_PER_ROOT = 2.5
+# their Gram matrix then takes about a third as long as one product with all features. Newton needs several.
+CANDIDATES_PER_ROOT, FOR_NEWTON = 2.5, 1.5
 # Limits for input on which the solver fails. The certificate then rejects the result.
 MOST_SETBACKS, HOPELESS = 60, 1e50
 # Strengths usually fall by a constant factor, so each step changes the pulls a little less than those before it.
@@ -59,10 +59,11 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
     gradients = loss.evaluate(starts)[1]
     pulls, in_use = _pulls(problem, 0, starts, gradients)
     forecast = _Forecast(pulls.max(axis=0)[None], 0, np.zeros(problem.size))
+    per_root = CANDIDATES_PER_ROOT if loss.is_quadratic else FOR_NEWTON
     done = setbacks = 0
     while done < problem.points and setbacks < MOST_SETBACKS:
         used = np.logical_or.reduce(in_use)
-        working, reach = _choose(used, forecast, min(BLOCK_POINTS, problem.points - done), setbacks)
+        working, reach = _choose(used, per_root, forecast, min(BLOCK_POINTS, problem.points - done), setbacks)
         working = problem.groups.whole(working) if problem.groups else working
         points = done + np.arange(len(starts) if each_own else reach)
         block = coef[done : done + len(points)]
@@ -132,13 +133,13 @@ def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float, ea
     return Sweeps(problem, working, accuracy, earlier)
 
 
-def _choose(in_use: Mask, forecast: _Forecast, most: int, setbacks: int) -> tuple[Indices, int]:
+def _choose(in_use: Mask, per_root: float, forecast: _Forecast, most: int, setbacks: int) -> tuple[Indices, int]:
     """Return the features in use and the most promising others, and how many points they are likely to serve.
 
     There are more after each block that failed outright.
     """
     used, size = int(in_use.sum()), len(in_use)
-    count = used + int(max(CANDIDATES_PER_ROOT * np.sqrt(size), used) * 1.2**setbacks)
+    count = used + int(max(per_root * np.sqrt(size), used) * 1.2**setbacks)
     if count >= size:
         return np.arange(size), most
 
