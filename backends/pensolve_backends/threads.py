@@ -78,19 +78,34 @@ def threads(n_jobs: int | None) -> Iterator[None]:
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Yield the function's result for each item, in order."""
-    if min(thread_count(), len(items)) <= 1:
+    if len(items) <= 1:
         yield from map(function, items)
         return
-    abandoned = threading.Event()
+    abandoned = _abandoned.get() or threading.Event()
 
     def run(item: Item) -> Result:
-        _abandoned.set(abandoned)
-        return function(item)
+        token = _abandoned.set(abandoned)
+        try:
+            return function(item)
+        finally:
+            _abandoned.reset(token)
 
+    if thread_count() <= 1:
+        yield from map(run, items)
+        return
+    abandoned = threading.Event()
     try:
         yield from _crew.get().pool.map(run, items)
     finally:
         abandoned.set()
+
+
+def lanes(count: int) -> list[slice]:
+    """Deal out some path points alternately, for two threads; unless this is one part of parallel work already.
+
+    That does not depend on how many threads there are, so neither do results.
+    """
+    return [slice(None)] if _abandoned.get() or count < 2 else [slice(0, None, 2), slice(1, None, 2)]
 
 
 def in_parallel_lazily(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

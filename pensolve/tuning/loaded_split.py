@@ -18,7 +18,7 @@ from pensolve.tuning.grid import POINTS
 from pensolve.tuning.holdout import FoldScores, Result
 from pensolve.tuning.metrics import OF_LOSS, Metric, mixture_score
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.threads import blocks, in_parallel
+from pensolve_backends.threads import blocks, for_each, in_parallel
 
 # On less data, a fit spends its time in Python, where threads only get in each other's way.
 THREADED_CELLS = 2**14
@@ -96,12 +96,15 @@ class LoadedSplit:
         if len(shapes) < len(scored):
             matrix, own_fold = self._dataset.matrix, self._folds.labels(len(eta))
             fits = np.array([np.zeros(matrix.shape[1] + 1) if at.fits is None else at.fits[point] for at in scored])
-            for part in blocks(len(eta), 2**18 // matrix.shape[1]):
+
+            def fill(part: slice) -> None:
                 own, block = fits[own_fold[part]], matrix[part]
                 products = np.einsum(
                     "ij,ij->i", block if isinstance(block, np.ndarray) else block.toarray(), own[:, :-1]
                 )
                 eta[part, 0] = products + own[:, -1] + self._samples.offset[part]
+
+            for_each(fill, blocks(len(eta), 2**18 // matrix.shape[1]))
         for members, fold in zip(self._folds.held_out, scored, strict=True):
             if fold.eta is not None:
                 eta[members] = fold.eta[point]

@@ -12,7 +12,7 @@ from pensolve_backends.finish.active_set import NOISE, Starts, follow_path
 from pensolve_backends.finish.face import Face, Model, State, Workspace
 from pensolve_backends.layout import Coupling
 from pensolve_backends.problem import Curved, Problem
-from pensolve_backends.threads import blocks, checkpoint, for_each
+from pensolve_backends.threads import blocks, checkpoint, for_each, lanes
 
 # Two square matrices of this side take 1.6 GB.
 LARGEST_WORKING_SET = 10_000
@@ -141,15 +141,14 @@ class Exact:
 
         def follow(lane: slice) -> None:
             given = lane if len(x) > 1 else slice(None)
-            starts = Starts(*map(np.ascontiguousarray, (points[lane], x[given], gradients[given], gaps[given])))
+            starts = Starts(points[lane].copy(), *(np.ascontiguousarray(part[given]) for part in (x, gradients, gaps)))
             solutions[lane], multipliers[lane] = _follow(model, starts, rows)
 
         # Where each point needs its own factor anyway, or has its own start, two threads take every other one.
         apart = SHARED_FROM < size < SHARED_UP_TO and (
             len(x) > 1 or np.ptp(self._pieces.curvature[points], axis=0).any()
         )
-        lanes = min(len(points), 2) if apart and self._problem.is_convex else 1
-        for_each(follow, [slice(first, None, lanes) for first in range(lanes)])
+        for_each(follow, lanes(len(points)) if apart and self._problem.is_convex else [slice(None)])
         return solutions, multipliers
 
 

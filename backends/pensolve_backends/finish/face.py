@@ -12,6 +12,8 @@ from pensolve_backends.layout import Pieces
 
 # Stands for the curvature of a coordinate that cannot join the face.
 HELD = -np.inf
+# On fewer coordinates, every gradient is worked out, which also shows what rounding left.
+CROWDED_FROM = 1000
 
 
 class Model(NamedTuple):
@@ -226,6 +228,8 @@ def _newton(model: Model, state: State, face: Face, noise: float, magnified: flo
         _release(face, blocker)
         if magnified > 1:
             break
+    # On a face with most coordinates, the others' gradients cost less to find, and its own are known.
+    crowded = magnified == 1 and not len(state.gap) and 2 * face.size[0] > max(len(state.x), CROWDED_FROM)
     for j in range(len(state.x)):
         if face.is_member[j]:  # a minimizer that rounding cannot tell from a corner is that corner
             reach = noise / 2 / (own_curvature(model, state, j) + abs(face.curvature[j]))
@@ -233,5 +237,10 @@ def _newton(model: Model, state: State, face: Face, noise: float, magnified: flo
             travelled[j] += snapped - state.x[j]
             state.x[j] = snapped
             face.slope[j] += face.curvature[j] * travelled[j]
-        if travelled[j] != 0:
+        if travelled[j] != 0 and not crowded:
             account(model, state, j, travelled[j])
+    for j in range(len(state.x) if crowded else 0):
+        if face.is_member[j]:
+            state.gradient[j] = -face.slope[j]
+        else:
+            state.gradient[j] += cholesky.dot(model.hessian[j], travelled, len(state.x))

@@ -13,7 +13,7 @@ from pensolve_backends.finish.anderson import Trail, extrapolate
 from pensolve_backends.finish.cholesky import add_multiple, dot
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Curved, Problem
-from pensolve_backends.threads import checkpoint, for_each
+from pensolve_backends.threads import checkpoint, for_each, lanes
 
 SWEEPS_PER_EXTRAPOLATION = 6
 # Between whole sweeps, only the coefficients that were off by this share of their allowance are visited.
@@ -93,7 +93,10 @@ class Sweeps:
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         solutions, order = np.empty((len(points), x.shape[1])), self._order
-        every, lanes = np.arange(len(order)), 1 + (len(self._columns.value) > SHARED_CELLS)
+        every, parts = (
+            np.arange(len(order)),
+            lanes(len(points)) if len(self._columns.value) > SHARED_CELLS else [slice(None)],
+        )
         before = (x[0] if self._earlier is None else self._earlier[0])[order]
 
         def follow(lane: range) -> None:
@@ -102,13 +105,13 @@ class Sweeps:
             for at in lane:
                 if len(x) > 1 or at == lane.start:
                     state = State(x[at % len(x), order], gradients[at % len(x), order], np.zeros_like(work.extra))
-                last, stride = state.x.copy(), min(at + 1, lanes)
+                last, stride = state.x.copy(), min(at + 1, lane.step)
                 if len(x) == 1:  # a path's start is the solution at the point before, or near enough to try
                     _leap(self._columns, self._pieces, points[at], every, last + stride * slope, state, work.extra)
                 self._descend(points[at], state, self.allowed(points[[at]], last[None])[0, order], work)
                 solutions[at, order], slope = state.x, (state.x - last) / stride
 
-        for_each(follow, [range(first, len(points), lanes) for first in range(min(lanes, len(points)))])
+        for_each(follow, [range(len(points))[part] for part in parts])
         return solutions, np.empty((len(points), 0))
 
     def _descend(self, point: int, state: State, allowed: Floats, work: Workspace) -> None:
@@ -125,7 +128,7 @@ def _product(columns: Columns, j: int, change: Floats) -> float:
     first, last = np.uint64(columns.start[j]), np.uint64(columns.start[j + 1])
     total = -change[-2] * (columns.along[j] + columns.centre[j] * columns.weight) - change[-1] * columns.centre[j]
     if not len(columns.row):
-        return float(total + dot(columns.value[first:last], change, last - first))
+        return float(total + dot(columns.value[first:last], change, len(change) - 2))
     stored = 0.0
     for cell in range(first, last):
         stored += columns.value[cell] * change[columns.row[cell]]
@@ -138,7 +141,7 @@ def _step(columns: Columns, j: int, step: float, change: Floats) -> None:
     change[-2] += step * columns.centre[j]
     change[-1] += step * columns.along[j]
     if not len(columns.row):
-        add_multiple(change, step, columns.value[first:last], last - first)
+        add_multiple(change, step, columns.value[first:last], len(change) - 2)
         return
     for cell in range(first, last):
         change[columns.row[cell]] += step * columns.value[cell]
