@@ -10,11 +10,11 @@ from pensolve_backends.finish.anderson import Trail
 from pensolve_backends.finish.block_descent import Blocks, fill_bound, follow_groups
 from pensolve_backends.finish.exact import Exact, model_hessian
 from pensolve_backends.problem import Curved, Problem
-from pensolve_backends.threads import checkpoint
+from pensolve_backends.threads import checkpoint, for_each, lanes
 
 # Descent gets this many rounds of sweeps at a point, and then takes turns with Newton's method.
 FIRST_ROUNDS, LATER_ROUNDS, SWEEPS_PER_ROUND = 30, 3, 6
-# With no more coefficients than this, further digits cost next to nothing.
+# With no more coefficients than this, further digits cost next to nothing, and a second thread gains nothing.
 FEW = 128
 # Limits for input on which the solver fails. The certificate then rejects the result.
 MOST_TURNS, MOST_CUTS = 100, 30
@@ -42,6 +42,17 @@ class Grouped:
         return allowance.scaled(allowance.by_model_size(self._problem, self._working, strength, x[-1]), self._accuracy)
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        solutions = np.empty((len(points), x.shape[1]))
+
+        def follow(lane: slice) -> None:
+            given = lane if len(x) > 1 else slice(None)
+            solutions[lane] = self._follow(points[lane].copy(), x[given], gradients[given])
+
+        for_each(follow, lanes(len(points)) if x.shape[1] > FEW else [slice(None)])
+        return solutions, np.empty((len(points), 0))
+
+    def _follow(self, points: Indices, x: Floats, gradients: Floats) -> Floats:
+        model = self._model._replace(local=np.empty_like(self._model.local))
         size, done, turns = x.shape[1], 0, 0
         states, allowed, trail = (
             np.empty((len(points), 2 * size)),
@@ -52,13 +63,13 @@ class Grouped:
         while done < len(points):
             checkpoint()
             given, rounds = max(len(x) - done, 1), LATER_ROUNDS if turns else FIRST_ROUNDS
-            solved = follow_groups(self._model, points[done:], states[done:], given, allowed[done:], rounds, trail)
+            solved = follow_groups(model, points[done:], states[done:], given, allowed[done:], rounds, trail)
             done, turns = done + solved, 1 if solved else turns + 1
             if done < len(points) and turns < MOST_TURNS:
                 self._newton(points[[done]], states[done, :size], states[done, size:])
             elif done < len(points):
                 allowed[done] = np.inf
-        return states[:, :size].copy(), np.empty((len(points), 0))
+        return states[:, :size]
 
     def _newton(self, point: Indices, x: Floats, gradient: Floats) -> None:
         """Take one step, in place, in the groups that are off 0. Descent is slow where columns correlate."""
