@@ -35,7 +35,7 @@ def write_plot(figure: "Figure", file: Path) -> None:
 
 def check_outputs(
     *inputs: str,
-    spec: str | Path = "",
+    spec: str | Path | None = None,
     model: Path | None = None,
     table: Path | None = None,
     plot: Path | None = None,
@@ -57,16 +57,16 @@ def check_outputs(
             raise DataError(f"is not a kind of {kind}", f"End its name with {' or '.join(endings)}.", file=str(named))
 
 
-def _files_read(spec: str | Path, inputs: Iterable[str]) -> Iterator[str | Path]:
+def _files_read(spec: str | Path | None, inputs: Iterable[str]) -> Iterator[str | Path]:
     """Yield the spec's file, those that it uses, and those that each input's name stands for."""
     from pensolve.data.files import split_sheet
     from pensolve.streaming.files import find_files
 
-    for name in spec, *(source.file or "" for source in pensolve.parse(spec).used):
-        if os.path.isfile(name):  # noqa: PTH113  (it refuses no name)
-            yield name
+    if spec:
+        yield from (source.file for source in pensolve.parse(spec).used if source.file)
+        yield from filter(os.path.isfile, [spec])
     for name, _ in map(split_sheet, inputs):
-        if os.path.isfile(name):  # noqa: PTH113
+        if os.path.isfile(name):  # noqa: PTH113  (it refuses no name)
             yield name
             continue
         with held_warnings():
