@@ -17,7 +17,11 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesS
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_html_repr
-from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    check_sample_weight_equivalence_on_dense_data,
+    parametrize_with_checks,
+)
 
 import pensolve
 from pensolve.sklearn import Classifier, Regressor
@@ -37,6 +41,11 @@ TREES = np.array(["elm", "fir", "oak"])[np.digitize(Y, [3, 5])]
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_a_tuned_classifier_takes_weights_for_repeated_rows(penalty):
+    check_sample_weight_equivalence_on_dense_data("Classifier", Classifier(f"penalty: {penalty}(λ)"))
 
 
 @pytest.mark.parametrize("kind", [Regressor, Classifier])

@@ -111,3 +111,10 @@ def test_a_grid_that_cannot_grow_keeps_the_best_fit_that_it_has(monkeypatch):
     close(model.cv.lambdas, lambdas)
     assert model.params["lambda"] == model.cv.lambdas[-1]
     assert "those beyond it could not be solved" in model.training.notes[0]
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "huber(0.3)"])
+def test_weighted_rows_get_the_grid_of_the_same_rows_repeated(loss):
+    spec, counts, classes = f"loss: {loss}; penalty: ridge(λ)", 1 + np.arange(len(y)) % 4, 1 * (y > np.median(y))
+    repeated = pensolve.path(spec, X.repeat(counts, axis=0), classes.repeat(counts))
+    np.testing.assert_allclose(pensolve.path(spec, X, classes, weights=counts).lambdas, repeated.lambdas, rtol=1e-3)

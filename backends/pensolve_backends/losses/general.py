@@ -35,7 +35,7 @@ class GeneralLoss:
     def __init__(
         self, likelihood: Likelihood, rows: Rows, surveyed: Survey, offset: Floats, *, intercept: bool, centred: bool
     ) -> None:
-        self.likelihood, self.has_intercept = likelihood, intercept
+        self.likelihood, self.has_intercept, self._weights = likelihood, intercept, rows.weights
         self.shape = rows.matrix.shape[1], likelihood.outputs
         self.largest_factored = np.inf
         if isinstance(likelihood, RowWise):
@@ -154,13 +154,13 @@ class GeneralLoss:
 
     def distances(self, reference: Floats, coef: Floats) -> Floats:
         fits = self._fits(np.vstack([reference, coef]))
-        return np.asarray(np.sqrt(np.mean((fits[1:] - fits[0]) ** 2, axis=(1, 2))))
+        return np.asarray(np.sqrt(np.mean((fits[1:] - fits[0]) ** 2, axis=1) @ self._weights / self._weights.sum()))
 
     @np.errstate(all="ignore")
     def _fits(self, coef: Floats) -> Floats:
         """Return each row's mean less its response, in effect. Means settle even where η runs away."""
         slopes = self.likelihood.evaluate(self.predictor(coef))[1]
-        return np.asarray(slopes * (slopes.shape[-1] / self.units.objective))
+        return np.asarray(slopes / self._weights * (self._weights.sum() / self.units.objective))
 
     def term(self, points: int) -> Coupled | None:
         return None

@@ -63,10 +63,10 @@ class _Form:
 
     @np.errstate(all="ignore")
     def squared_changes(self, reference: Floats, coef: Floats, rows: Rows, offset: Floats) -> Floats:
-        """Return how much each row's slope changes from one point to each of some others."""
+        """Return these rows' part of the weighted mean square change in slope, from one point to some others."""
         summed = self._summed(rows, offset)
         slopes = summed.likelihood.evaluate(summed.predictor(np.vstack([reference, coef])))[1]
-        return np.asarray(np.sum((slopes[1:] - slopes[0]) ** 2, axis=(1, 2)) * self._share(rows) ** 2)
+        return np.asarray((slopes[1:, 0] - slopes[0, 0]) ** 2 @ (rows.weights.sum() / rows.weights) * self._share(rows))
 
     @np.errstate(all="ignore")
     def squared_margins(self, directions: Floats, rows: Rows, offset: Floats) -> Floats:
@@ -154,7 +154,7 @@ class StreamedLoss(GeneralLoss):
 
     def distances(self, reference: Floats, coef: Floats) -> Floats:
         changes = self._passes.total(partial(self._form.squared_changes, reference, coef))
-        return np.asarray(np.sqrt(changes * self._count) / self.units.objective)
+        return np.asarray(np.sqrt(changes) / self.units.objective)
 
     def squared_margins(self, directions: Floats) -> Floats:
         """Return two sums of squares for each direction: of the margins that it widens, and of all its other moves."""
