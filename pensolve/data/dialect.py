@@ -16,11 +16,12 @@ import polars as pl
 from pensolve.data.header import NUMERAL, column_names, find_header, usual_width, warn_of_title
 from pensolve.data.numerals import Mark, decimal_mark, read_numbers
 from pensolve.decoding import NOT_TEXT, decode
-from pensolve.errors import DataError
+from pensolve.errors import DataError, warn
 
 # The first part is this many bytes and then a few more lines, which show rows however wide the table is.
 HEAD_BYTES, HEAD_LINES, LONGEST_LINE = 2**15, 4, 2**24
 SAMPLE_ROWS = 200
+SAVE_AS_UTF8 = "Save it as CSV with the UTF-8 encoding."
 # Each column costs Polars kilobytes, however little it holds.
 MOST_COLUMNS = 2**20
 # A tie goes to the earlier: commas and spaces are the likeliest to be part of a cell.
@@ -62,7 +63,7 @@ def read_layout(stream: IO[bytes], file: str) -> Layout:
     if not text.strip():
         raise DataError("is empty", file=file)
     if "\0" in text[:SAMPLE_ROWS].partition("\n")[0]:
-        raise DataError(NOT_TEXT, "Save it as CSV with the UTF-8 encoding.", file=file)
+        raise DataError(NOT_TEXT, SAVE_AS_UTF8, file=file)
     long_lines = (line for line in text.splitlines() if len(line) >= MOST_COLUMNS)
     if any(line.count(separator) >= MOST_COLUMNS for line in long_lines for separator in SEPARATORS):
         raise DataError(f"has over {MOST_COLUMNS:,} columns", "Save it as svmlight, or pass an array.", file=file)
@@ -74,8 +75,11 @@ def read_layout(stream: IO[bytes], file: str) -> Layout:
     rows = [record.cells for record in sample]
     at = find_header(rows)
     place, body = f"line {sample[at].first}", rows[at + 1 :]
-    names = column_names(_full_header(rows[at], body, f"\n{quote}" in text), place, file)
+    header = _full_header(rows[at], body, labels_quoted := f"\n{quote}" in text)
+    names = column_names(header, place, file)
     warn_of_title(rows[:at], place, file)
+    if header == ["", *rows[at]] and separator == "," and not labels_quoted:  # a decimal comma looks just the same
+        warn(f"{file}: each row has one cell more than the header, so its first is taken for a row label.")
 
     cells = pl.Series([cell for row in body if len(row) == len(names) for cell in row], dtype=pl.String)
     # Semicolons are what spreadsheets write where 1.234 is over a thousand.
@@ -89,7 +93,7 @@ def decoded(content: bytes, file: str) -> tuple[str, str]:
     try:
         return decode(content)
     except UnicodeError as error:
-        raise DataError(str(error), "Save it as CSV with the UTF-8 encoding.", file=file) from None
+        raise DataError(str(error), SAVE_AS_UTF8, file=file) from None
 
 
 def records(

@@ -38,13 +38,19 @@ PIECE = 2**24
 
 def read_file(path: str) -> Table:
     """The path "-" is standard input, and "book.xlsx#name" is one sheet of a workbook."""
-    book, _, sheet = path.rpartition("#")
+    book, sheet = split_sheet(path)
     try:
-        if book.lower().endswith((".xlsx", ".xlsm")):
+        if sheet is not None:
             return read_workbook(Path(book).read_bytes(), book, sheet)
         return _read(_source(path), path)
     except OSError as error:
         raise DataError(f"cannot be read: {error.strerror}", file=path) from None
+
+
+def split_sheet(path: str) -> tuple[str, str | None]:
+    """Return the file, and the sheet if the path names one."""
+    book, _, sheet = path.rpartition("#")
+    return (book, sheet) if book.lower().endswith((".xlsx", ".xlsm")) else (path, None)
 
 
 def format_of(head: bytes) -> str:
@@ -52,6 +58,10 @@ def format_of(head: bytes) -> str:
     if head.startswith(PARQUET):
         return "Parquet"
     return "other" if head.startswith((*READERS, *OTHER_FORMATS)) or is_svmlight(head) else "text"
+
+
+def damaged_gzip(error: Exception, file: str) -> DataError:
+    return DataError(f"is a damaged gzip file: {error}", "Copy or download it again.", file=file)
 
 
 def _source(path: str) -> Source:
@@ -83,6 +93,6 @@ def _unpacked(packed: bytes, file: str) -> bytes:
             while content.tell() <= most_bytes(len(packed)) and (piece := stream.read(PIECE)):
                 content.write(piece)
     except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"is a damaged gzip file: {error}", "Copy or download it again.", file=file) from None
+        raise damaged_gzip(error, file) from None
     check_unpacked(content.tell(), len(packed), file, "If it is real data, unpack it first.")
     return content.getvalue()

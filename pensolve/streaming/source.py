@@ -1,6 +1,6 @@
 """Streamed data, as a job sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
@@ -15,7 +15,7 @@ from pensolve.language.spec import Spec
 from pensolve.streaming.census import Census, take_census
 from pensolve.streaming.dealing import Labeller, make_deal
 from pensolve.streaming.merging import merged
-from pensolve.streaming.obstacles import require_room, require_streamable
+from pensolve.streaming.obstacles import require_room_for_sums, require_streamable
 from pensolve.streaming.partitions import Partitions
 from pensolve.streaming.plan import make_plan
 from pensolve.streaming.reader import Reader, Subset, Summary
@@ -41,7 +41,7 @@ class Streamed:
         folds = (
             len(census.parts["folds"].weights) if "folds" in census.parts else spec.tune.option("k") or DEFAULT_FOLDS
         )
-        require_room(folds if tunes else 1, len(census.description.encoding.feature_names))
+        require_room_for_sums(folds if tunes else 1, len(census.description.encoding.feature_names))
         return Streamed(partitions, census)
 
     @property
@@ -66,11 +66,12 @@ class Streamed:
         if encoding.means is not None:
             means = np.zeros(encoding.starts[-1])
             means[encoding.starts[encoding.numeric]] = encoding.means
-        summaries = self.partitions.total(partial(reader.summaries, means), "Summing", census.plan.wanted)
-        assert summaries is not None
+        found = self.partitions.total(partial(reader.summaries, means), "Summing", census.plan.wanted)
+        assert found is not None
+        summaries, orders = found
         total: Summary = reduce(merged, summaries.values())
         refuse_tiny(total.moments.marginals, is_squared, self.description)
         if not total.moments.marginals.means[-1]:
             refuse_only_zeros(binding.spec, census.plan.blank.parts["y"])
-        rounds = Rounds(self.partitions, reader)
+        rounds = Rounds(self.partitions, replace(reader, orders=orders))
         return rounds, make_sample(binding, rounds, Subset(means=means), total), summaries

@@ -294,7 +294,21 @@ def test_an_unnamed_column_and_a_row_of_totals_draw_warnings(file):
     with pytest.warns(PensolveWarning, match="no name"):
         assert pensolve.fit(RIDGE, file("a,,y\n1,2,3\n4,6,5\n")).feature_names == ["a", "Unnamed: 1"]
     with pytest.warns(PensolveWarning, match="'Total', looks like a summary"):
-        assert pensolve.fit(RIDGE, file(",a,y\nAnn,1,2\nBo,3,5\nTotal,4,7\n")).training.rows == 3
+        assert pensolve.fit(RIDGE, file(",a,y\nAnn,1,2\nBo,3,5\nTotal,9,1\n")).training.rows == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,y\nAnn,1,2\nBo,3,5\nCy,4,4\nTotal,8,11\n",
+        ",a,y\nAnn,1,2\nBo,3,5\nCy,4,4\nTotal,,11\n",
+        ";a;y\nAnn;1;2\nBo;3;5\nCy;4;4\nMean:;2,67;3,67\n",
+    ],
+)
+def test_a_row_that_holds_the_sums_or_means_of_the_others_is_skipped(file, text):
+    with pytest.warns(PensolveWarning, match="sums or means of the others, and is skipped"):
+        model = pensolve.fit(RIDGE, file(text))
+    assert model.coef.tolist() == pensolve.fit(RIDGE, {"a": [1, 3, 4], "y": [2, 5, 4]}).coef.tolist()
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
@@ -313,3 +327,8 @@ def test_an_empty_spec_file_is_not_taken_for_least_squares(file):
 
 def test_short_text_that_is_valid_utf_8_is_read_as_that(file):
     assert read_table(str(file("½,y\n1,2.5\n"))).names == ["½", "y"]
+
+
+def test_a_decimal_comma_that_passes_for_row_labels_draws_a_warning(file):
+    with pytest.warns(PensolveWarning, match="one cell more than the header"):
+        assert read_table(str(file("id,y\n1,2,5\n2,3,5\n"))).names == ["", "id", "y"]

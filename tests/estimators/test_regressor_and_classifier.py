@@ -17,7 +17,11 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesS
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_html_repr
-from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    check_sample_weight_equivalence_on_dense_data,
+    parametrize_with_checks,
+)
 
 import pensolve
 from pensolve.sklearn import Classifier, Regressor
@@ -37,6 +41,11 @@ TREES = np.array(["elm", "fir", "oak"])[np.digitize(Y, [3, 5])]
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_a_tuned_classifier_takes_weights_for_repeated_rows(penalty):
+    check_sample_weight_equivalence_on_dense_data("Classifier", Classifier(f"penalty: {penalty}(λ)"))
 
 
 @pytest.mark.parametrize("kind", [Regressor, Classifier])
@@ -167,3 +176,17 @@ def test_a_classifier_mixes_probabilities_under_the_log_score(classes):
 def test_a_loss_of_the_other_kind_is_refused(estimator, says):
     with pytest.raises(pensolve.SpecError, match=says):
         estimator.fit(X, Y > 4)
+
+
+def test_a_parsed_spec_keeps_the_definitions_that_it_used(tmp_path):
+    (tmp_path / "own.pen").write_text("define penalty own(b, λ) = λ * sum(b^2) / 2")
+    (tmp_path / "spec.pen").write_text('use "own.pen"; penalty: own(0.1)')
+    classifier = Classifier(pensolve.parse(tmp_path / "spec.pen")).fit(X, Y > 4)
+    close(classifier.coef_, Classifier("penalty: ridge(0.1)").fit(X, Y > 4).coef_, 1e-6)
+
+
+def test_groups_follow_the_specs_count_of_folds_and_never_replace_a_rolling_origin():
+    groups = np.arange(len(Y)) % 6
+    assert len(Regressor(f"{RAW_LASSO}; tune: cv(3)").fit(X, Y, groups=groups).model_.cv.scores) == 3
+    with pytest.raises(ValueError, match="train on the future"):
+        Regressor(f"{RAW_LASSO}; tune: rolling").fit(X, Y, groups=groups)
