@@ -26,6 +26,8 @@ STRANDED = 1e-9
 RIDGE_SLACK = 100.0
 # The bound sums the squares of all errors, and the worst of many is about this many times their root mean square.
 WORST_TO_TYPICAL = 3.0
+# Under a faint L1 strength, the loss is flat at the solution, so errors are kept to this share of what is promised.
+FAINT = 1e-3
 # Near the top of a path, coefficients are far smaller than λ, and errors are kept to this share of them.
 SMALL_MODEL = 2e-5
 # A second thread is worth waking from the first size, and its own factor worth the memory up to the second.
@@ -54,7 +56,6 @@ class Exact:
 
     def __init__(self, problem: Problem, working: Indices, accuracy: float = 0) -> None:
         self._accuracy = accuracy if problem.loss.is_costly and not problem.layout.rows else 0
-        self._is_refining = 0 < accuracy < allowance.FIRST_ACCURACY
         self._problem, self._pieces, self._working = problem, problem.layout.pieces, working
         coupling = problem.layout.coupling
         self._coupling = coupling if coupling is None or len(working) == problem.size else coupling[:, working]
@@ -79,8 +80,7 @@ class Exact:
         curvature = np.maximum(penalty.curvature, 0)
         magnitude = 1 + np.abs(x).sum(axis=1, keepdims=True) + curvature * np.abs(x)
         allowed = enough * np.sqrt(1 + curvature / LEAST_CURVATURE).clip(max=RIDGE_SLACK)
-        if self._is_refining:  # a faint L1 strength asks for more than the objective does
-            allowed = np.minimum(allowed, allowance.by_conditions(self._problem, self._working, penalty.strength) / 2)
+        allowed = np.minimum(allowed, FAINT * allowance.by_conditions(self._problem, self._working, penalty.strength))
         return np.asarray(np.maximum(allowed, 8 * NOISE * magnitude))
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
