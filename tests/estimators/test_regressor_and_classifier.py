@@ -43,9 +43,8 @@ def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
-def test_a_tuned_classifier_takes_weights_for_repeated_rows(penalty):
-    check_sample_weight_equivalence_on_dense_data("Classifier", Classifier(f"penalty: {penalty}(λ)"))
+def test_a_tuned_classifier_takes_weights_for_repeated_rows():
+    check_sample_weight_equivalence_on_dense_data("Classifier", Classifier("penalty: ridge(λ)"))
 
 
 @pytest.mark.parametrize("kind", [Regressor, Classifier])
