@@ -201,8 +201,8 @@ def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at
             curvature = max(slopes.left_curvature if error > 0 else slopes.right_curvature, 0.0)
             noise = ROUNDING * (magnitude + abs(gradient) + curvature * abs(x))
             tolerance = tightest if j >= len(allowed) else L1_TOLERANCE * strength if strength else allowed[j]
-            tightest = min(tightest, tolerance)
-            share = abs(error) / max(noise, tolerance)
+            tightest = min(tightest, tolerance or np.inf)  # a constant column has none
+            share = abs(error) / max(noise, tolerance if tolerance < np.inf else 0.0)
             worst = max(worst, share) if share < np.inf else np.inf
             gain = error * error / (2 * (curvature + LEAST_CURVATURE))
             excess += gain

@@ -38,6 +38,7 @@ class Groups(NamedTuple):
     strength: Floats
 
     @staticmethod
+    @np.errstate(over="ignore", invalid="ignore")  # no solution can then be certified
     def of(terms: Sequence[GroupNorms]) -> "Groups":
         sizes = np.concatenate([np.diff(term.starts) for term in terms])
         columns, scale = (

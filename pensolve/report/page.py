@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 import matplotlib
+import numpy as np
 
 from pensolve.plots.figures import panel_figure
 from pensolve.report.rendering import render
@@ -71,7 +72,7 @@ def _certificate(model: Model) -> Section:
 def _picture(model: Model, kind: str) -> str:
     """Return a panel as the address of an image, since nothing in an image can act on the page."""
     figure, svg = panel_figure(model, kind, "", None), io.BytesIO()
-    with matplotlib.rc_context(SVG_SETTINGS), warnings.catch_warnings():
+    with matplotlib.rc_context(SVG_SETTINGS), warnings.catch_warnings(), np.errstate(over="ignore"):
         warnings.filterwarnings("ignore", "Glyph .* missing from", UserWarning)
         figure.savefig(svg, format="svg", dpi=RASTER_DOTS_PER_INCH, metadata=NO_METADATA)
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

@@ -1,7 +1,7 @@
 """A slice of the study: every backend on every draw that it takes, judged by an objective written apart."""
 
 import pytest
-from study import outcomes
+from study import outcomes, problem_of
 
 # Structured draws, which are every fifth, are slower and have tests of their own.
 SLICE = [seed for seed in range(150) if seed % 5 < 4 or seed < 40]
@@ -25,3 +25,10 @@ def test_every_backend_that_accepts_a_draw_is_right(seed):
 @pytest.mark.parametrize("seed", HARD.values(), ids=HARD)
 def test_a_badly_scaled_draw_is_solved(seed):
     assert set(outcomes(seed).values()) == {"right"}
+
+
+@pytest.mark.parametrize("seed", [303, 642])
+def test_a_constant_column_leaves_the_intercept_a_tolerance(seed):
+    problem = problem_of(seed)
+    model = problem.fit(backend="native")
+    assert problem.objective(model.coef, model.intercept) <= problem.reference() + 1e-7 * problem.depth

@@ -174,6 +174,7 @@ class RowWise:
         y, shares = (part[rows].astype(dtype, copy=False) for part in (self.y, self.shares))
         return replace(self, y=y, shares=shares)
 
+    @np.errstate(all="ignore")  # callers refuse a loss that is not a number
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
         losses, slopes = self.family.evaluate(self.y, eta)
         losses -= self._perfect_rows
