@@ -27,6 +27,10 @@ CONSTRAINT_TOLERANCE = 1e-12
 ROUNDING = 1e-13
 # A few dozen roundings: what is left of the rows' forces on one coefficient where they balance exactly.
 CANCELLATION = 1e-14
+# Repeated equations can have multipliers of any size, so rounding is allowed for forces of only this many gradients.
+GREATEST_FORCE = 1e7
+# A coefficient this many times its error has run away, since mere rounding would leave a larger one.
+FAR_OUT = 1e20
 # How many gradients are held at once, and how many each thread takes.
 PART_CELLS, BLOCK_CELLS = 2**20, 2**16
 
@@ -68,7 +72,8 @@ class _Evidence(NamedTuple):
 class _Totals(NamedTuple):
     """The penalty; the worst condition; the worst error as a share of an L1 strength; and Σ|slope·coefficient|.
 
-    The last two are Newton decrements with the least curvature: of all coefficients, and of those with no L1 strength.
+    The next two are Newton decrements with the least curvature: of all coefficients, and of those with no L1 strength.
+    `stranded` is what coefficients could gain that are further out than any such step reaches.
     """
 
     penalty: Floats
@@ -77,6 +82,7 @@ class _Totals(NamedTuple):
     leverage: Floats
     excess: Floats
     free_excess: Floats
+    stranded: Floats
 
 
 def budget_of(problem: Problem, objective: Floats) -> Floats:
@@ -125,8 +131,9 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
         rows = describe_rows(priced.layout, coupling, coef, points)
         feasible &= rows.feasible.all(axis=1)
         multipliers = np.clip(duals.rows, rows.left, rows.right)
+        greatest = GREATEST_FORCE * (1 + np.abs(gradients).max(axis=1, keepdims=True))
         gradients += multipliers @ coupling
-        summed = np.abs(multipliers) @ abs(coupling)
+        summed = np.minimum(np.abs(multipliers) @ abs(coupling), greatest)
         magnitude += summed.max(axis=1)
         values += rows.value.sum(axis=1)
 
@@ -146,21 +153,21 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
     if coupling is None:  # scaling the multipliers down by the slack gives a dual point, and this is its gap
         gap = totals.slack * (totals.leverage + 2 * grouped) + totals.slack**2 * values
         excess = np.minimum(excess, gap + totals.free_excess)
-    objective, unused = values + totals.penalty + grouped, np.zeros(len(coef))
+    objective, unseen = values + totals.penalty + grouped, totals.stranded
     for ball, price in zip(problem.balls, np.maximum(duals.balls, 0).T, strict=True):
         measure = ball.measure(coef)
         feasible &= measure <= ball.radius[points] * (1 + CONSTRAINT_TOLERANCE)
         objective -= price * measure
-        unused += price * np.maximum(ball.radius[points] - measure, 0)
+        unseen += price * np.maximum(ball.radius[points] - measure, 0)
 
     budget = budget_of(problem, objective)
     conditions = np.where(feasible, totals.conditions, np.inf)
-    if (doubtful := ((conditions <= 1) & (excess + unused > budget)).nonzero()[0]).size:
+    if (doubtful := ((conditions <= 1) & (excess + unseen > budget)).nonzero()[0]).size:
         errors = gradients[doubtful]
         if coupling is not None:  # great forces that cancel leave their rounding, which no step could gain from
             errors -= np.clip(errors, -CANCELLATION * summed[doubtful], CANCELLATION * summed[doubtful])
-        excess[doubtful] = decrements(priced, points[doubtful], coef[doubtful], errors, (budget - unused)[doubtful])
-    return np.array([objective, conditions, (excess + unused) / budget])
+        excess[doubtful] = decrements(priced, points[doubtful], coef[doubtful], errors, (budget - unseen)[doubtful])
+    return np.array([objective, conditions, (excess + unseen) / budget])
 
 
 def describe_rows(layout: Layout, coupling: Coupling, coef: Floats, points: Indices | None = None) -> Description:
@@ -187,7 +194,7 @@ def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at
         magnitude, tightest = evidence.magnitude[t], np.inf
         for j in range(len(values)):
             magnitude += abs(values[j])
-        penalty = worst = slack = leverage = excess = free_excess = intercept_excess = movable = 0.0
+        penalty = worst = slack = leverage = excess = free_excess = intercept_excess = stranded = movable = 0.0
         for j in range(len(values)):
             x, gradient = values[j], errors[j]
             if x == 0 and free_at_zero and j > 0 and pull_at_zero(pieces, point, j, gradient) <= 0:
@@ -206,6 +213,7 @@ def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at
             worst = max(worst, share) if share < np.inf else np.inf
             gain = error * error / (2 * (curvature + LEAST_CURVATURE))
             excess += gain
+            stranded += abs(error * x) if abs(x) > FAR_OUT * abs(error) else 0.0
             if strength:
                 slack, leverage = max(slack, abs(error) / strength), leverage + abs(gradient * x) + abs(value)
             elif j < len(allowed):
@@ -216,5 +224,5 @@ def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at
             penalty += value
         totals.penalty[t], totals.conditions[t] = penalty, worst
         totals.slack[t], totals.leverage[t] = slack, leverage
-        totals.free_excess[t] = free_excess + intercept_excess
+        totals.free_excess[t], totals.stranded[t] = free_excess + intercept_excess, stranded
         totals.excess[t] = excess if movable <= LARGEST_FACE else free_excess + intercept_excess

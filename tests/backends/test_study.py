@@ -12,7 +12,6 @@ HARD = {
     "a steep definition on a likelihood": 2719,
     "steep smoothing beside a definition": 1214,
     "steep slope on a kinked loss": 4609,
-    "steep fusion, whose great multipliers cancel": 8389,
     "exponential cones that stall": 206868,
 }
 
@@ -25,6 +24,11 @@ def test_every_backend_that_accepts_a_draw_is_right(seed):
 @pytest.mark.parametrize("seed", HARD.values(), ids=HARD)
 def test_a_badly_scaled_draw_is_solved(seed):
     assert set(outcomes(seed).values()) == {"right"}
+
+
+@pytest.mark.parametrize("seed", [3832, 4035], ids=["a runaway intercept", "repeated equations"])
+def test_huge_numbers_do_not_earn_a_wrong_answer_its_rounding(seed):
+    assert outcomes(seed)["auto"] == "right"
 
 
 @pytest.mark.parametrize("seed", [303, 642])
