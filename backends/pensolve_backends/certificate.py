@@ -11,7 +11,6 @@ from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import Description, around, pull_at_zero, value_and_strength
 from pensolve_backends.decrement import LARGEST_FACE, LEAST_CURVATURE, SHARING, decrements
-from pensolve_backends.evaluations import fingerprints
 from pensolve_backends.layout import Coupling, Layout, Pieces
 from pensolve_backends.problem import Duals, Problem
 from pensolve_backends.threads import blocks, for_each
@@ -33,6 +32,8 @@ GREATEST_FORCE = 1e7
 FAR_OUT = 1e20
 # How many gradients are held at once, and how many each thread takes.
 PART_CELLS, BLOCK_CELLS = 2**20, 2**16
+# This many numbers are copied sooner than their zeros are found.
+NARROW = 2048
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ def budget_of(problem: Problem, objective: Floats) -> Floats:
     return OBJECTIVE_TOLERANCE * problem.loss.null_loss + ROUNDING * np.abs(objective)
 
 
+@np.errstate(invalid="ignore", over="ignore")  # a wild solution must fail quietly
 def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
     """Check every point of a solution against its problem."""
     priced, found, fresh = problem.priced(np.maximum(duals.balls, 0)), np.empty((3, len(coef))), np.arange(len(coef))
@@ -99,28 +101,42 @@ def certify(problem: Problem, coef: Floats, duals: Duals) -> Verdict:
         found[:] = np.transpose([np.zeros(3) if verdict is None else verdict for verdict in known])
     for part in blocks(len(fresh), max(SHARING, PART_CELLS // problem.size)) if fresh.size else ():
         at = part if len(fresh) == len(coef) else fresh[part]
-        found[:, at] = _judge(problem, priced, fresh[part], coef[at], Duals(duals.rows[at], duals.balls[at]))
+        some, own = coef[at], Duals(duals.rows[at], duals.balls[at])
+        found[:, at] = _judge(problem, priced, fresh[part], some, own, *problem.loss.evaluate(some))
     return Verdict(*found)
 
 
-def certify_ahead(problem: Problem, points: Indices, coef: Floats, multipliers: Floats) -> None:
-    """Judge some points of a problem without balls while their gradients are at hand, so that none need be stored.
+class Ahead:
+    """Some points of a problem without balls, to be judged while their gradients are at hand, so that none is stored.
 
-    `certify` uses such a verdict only for exactly the numbers that earned it.
+    Screening may read the gradients first. `certify` uses such a verdict only for exactly the numbers that earned it.
     """
-    found = _judge(problem, problem, points, coef, Duals(multipliers, multipliers[:, :0]))
-    problem.verdicts.update(zip(_keys(points, coef, multipliers), found.T, strict=True))
+
+    def __init__(self, problem: Problem, points: Indices, coef: Floats) -> None:
+        self._problem, self._points, self._coef = problem, points, coef
+        self._values, self.gradients = problem.loss.evaluate(coef)
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def judge(self, count: int, multipliers: Floats) -> None:
+        """Note the verdicts on the first points."""
+        points, coef, multipliers = self._points[:count], self._coef[:count], multipliers[:count]
+        duals, values, gradients = Duals(multipliers, multipliers[:, :0]), self._values[:count], self.gradients[:count]
+        found = _judge(self._problem, self._problem, points, coef, duals, values, gradients)
+        self._problem.verdicts.update(zip(_keys(points, coef, multipliers), found.T, strict=True))
 
 
 def _keys(points: Indices, coef: Floats, multipliers: Floats) -> Iterator[Hashable]:
-    return zip(points.tolist(), fingerprints(coef), map(np.ndarray.tobytes, multipliers), strict=True)
+    """Keys are equal only if all the numbers are, and short if most are 0."""
+    for point, x, rows in zip(points.tolist(), coef, multipliers, strict=True):
+        used = (x != 0).nonzero()[0] if len(x) > NARROW else None
+        yield point, x.tobytes() if used is None else (used.tobytes(), x[used].tobytes()), rows.tobytes()
 
 
-@np.errstate(invalid="ignore", over="ignore")  # a wild solution must fail quietly
-def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, duals: Duals) -> Floats:
-    """Return the three rows of a `Verdict`."""
+def _judge(
+    problem: Problem, priced: Problem, points: Indices, coef: Floats, duals: Duals, values: Floats, gradients: Floats
+) -> Floats:
+    """Return the three rows of a `Verdict`, given the loss's values and gradients."""
     loss, pieces = problem.loss, priced.layout.pieces
-    values, gradients = problem.evaluations.take(points, coef)
     feasible = np.isfinite(values)
     magnitude = np.ones(len(coef))
     if not loss.is_piecewise_quadratic:  # far from the data's level, an exponential's slopes are as large as its value
@@ -132,21 +148,21 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
         feasible &= rows.feasible.all(axis=1)
         multipliers = np.clip(duals.rows, rows.left, rows.right)
         greatest = GREATEST_FORCE * (1 + np.abs(gradients).max(axis=1, keepdims=True))
-        gradients += multipliers @ coupling
+        gradients = gradients + multipliers @ coupling
         summed = np.minimum(np.abs(multipliers) @ abs(coupling), greatest)
         magnitude += summed.max(axis=1)
-        values += rows.value.sum(axis=1)
+        values = values + rows.value.sum(axis=1)
 
     shared, grouped = np.empty((len(coef), 0)), np.zeros(len(coef))
     if groups := problem.groups:
         forces, _, _, grouped = groups.state(pieces, points, coef, gradients)
-        gradients += forces
+        gradients = gradients + forces
         shared = groups.l1_strengths(points, problem.size)
-    free_at_zero = not (pieces.target.any() or pieces.at_zero[..., 2].any())
     allowed = GRADIENT_TOLERANCE * loss.null_gradient[: math.prod(loss.shape)]
     evidence = _Evidence(points, coef, gradients, magnitude, allowed, shared)
+    errors = np.zeros(coef.shape)
     for_each(
-        lambda at: _measure(pieces, at.start, at.stop, evidence, free_at_zero, totals),
+        lambda at: _measure(pieces, at.start, at.stop, evidence, errors, totals),
         blocks(len(coef), BLOCK_CELLS // problem.size),
     )
     excess = totals.excess
@@ -163,7 +179,7 @@ def _judge(problem: Problem, priced: Problem, points: Indices, coef: Floats, dua
     budget = budget_of(problem, objective)
     conditions = np.where(feasible, totals.conditions, np.inf)
     if (doubtful := ((conditions <= 1) & (excess + unseen > budget)).nonzero()[0]).size:
-        errors = gradients[doubtful]
+        errors = errors[doubtful]
         if coupling is not None:  # great forces that cancel leave their rounding, which no step could gain from
             errors -= np.clip(errors, -CANCELLATION * summed[doubtful], CANCELLATION * summed[doubtful])
         excess[doubtful] = decrements(priced, points[doubtful], coef[doubtful], errors, (budget - unseen)[doubtful])
@@ -182,24 +198,23 @@ def describe_rows(layout: Layout, coupling: Coupling, coef: Floats, points: Indi
 
 
 @kernel
-def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, free_at_zero: bool, totals: _Totals) -> None:
-    """Replace each gradient by the objective's smallest subgradient, and add up what that shows.
+def _measure(pieces: Pieces, start: int, stop: int, evidence: _Evidence, least: Floats, totals: _Totals) -> None:
+    """Write the objective's `least` subgradients over zeros, and add up what that shows.
 
     Coefficients past the end of `allowed` are intercepts, which get the tightest tolerance before them.
     """
     allowed = evidence.allowed
     for t in range(start, stop):
         point = evidence.points[t]
-        values, errors, shared = evidence.coef[t], evidence.gradients[t], evidence.shared[t]
-        magnitude, tightest = evidence.magnitude[t], np.inf
+        values, gradients, errors, shared = evidence.coef[t], evidence.gradients[t], least[t], evidence.shared[t]
+        magnitude, tightest, firmness = evidence.magnitude[t], np.inf, pieces.firmness[point]
         for j in range(len(values)):
             magnitude += abs(values[j])
         penalty = worst = slack = leverage = excess = free_excess = intercept_excess = stranded = movable = 0.0
         for j in range(len(values)):
-            x, gradient = values[j], errors[j]
-            if x == 0 and free_at_zero and j > 0 and pull_at_zero(pieces, point, j, gradient) <= 0:
-                errors[j] = 0.0  # the first one is not skipped, since it starts `tightest`
-                continue
+            x, gradient = values[j], gradients[j]
+            if x == 0 and j > 0 and pull_at_zero(pieces, firmness, j, gradient) <= 0:
+                continue  # the first one is not skipped, since it starts `tightest`
             slopes = around(pieces, point, j, x)
             low, high = gradient + slopes.left, gradient + slopes.right
             errors[j] = error = 0.0 if low <= 0 <= high else low if low > 0 else high

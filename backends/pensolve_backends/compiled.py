@@ -12,6 +12,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from pensolve_backends.sharing import free_at_fork
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Array = TypeVar("Array", bound=np.ndarray[Any, Any])
 
 # Full fastmath would erase the infinities that mark a domain's ends. Kernels get their workspace from the
 # caller, so reference counting (_nrt) is off: it would otherwise dominate calls that pass tuples of arrays.
@@ -42,6 +43,13 @@ def inlined(function: Function) -> Function:
 def merged(function: Function) -> Function:
     """Write a long subroutine into its one caller. Every level of calls would optimize all below it once more."""
     return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
+
+
+def read_only(array: Array) -> Array:
+    """A kernel is compiled again for an array that is not writable, so it is given no other of the user's."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

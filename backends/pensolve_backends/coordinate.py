@@ -78,15 +78,10 @@ def pull(penalty: Around, gradient: float) -> float:
 
 
 @inlined
-def pull_at_zero(pieces: Pieces, point: int, coordinate: int, gradient: float) -> float:
-    """`pull` at 0, where most coefficients of a wide model rest, for terms without a target. It reads no knots."""
-    left = right = gradient
-    at, j = np.uint64(point), np.uint64(coordinate)
-    for entry in range(np.uint64(pieces.first[j]), np.uint64(pieces.first[j + np.uint64(1)])):
-        table, weight = np.uint64(pieces.table[entry]), pieces.weight[entry] * pieces.scale[entry]
-        left += weight * pieces.at_zero[at, table, 0]
-        right += weight * pieces.at_zero[at, table, 1]
-    return max(-right, left)
+def pull_at_zero(pieces: Pieces, firmness: float, coordinate: int, gradient: float) -> float:
+    """A quick bound on `pull` at 0, where most coefficients of a wide model rest. It is positive if it is unknown."""
+    down, up = gradient - firmness * pieces.hold[coordinate, 0], -gradient - firmness * pieces.hold[coordinate, 1]
+    return max(down, up) if (down <= 0) & (up <= 0) else 1.0
 
 
 def pulls_of(left: Floats, right: Floats, gradients: Floats) -> Floats:
@@ -131,6 +126,29 @@ def settle(pieces: Pieces, points: Indices, coordinates: Indices, coef: Floats, 
                 coef[t, j] = minimize(pieces, point, coordinate, x, 0.0, STAY_CLOSE)
             elif not penalty.on_corner:
                 coef[t, j] = nearby_corner(penalty.below, penalty.above, x, reach[t])
+
+
+@kernel
+def confine(pieces: Pieces, points: Indices, coordinates: Indices, x: Floats, guess: Floats) -> None:
+    """Keep each guess on the piece or the corner that x is on. One row of x may serve all the points."""
+    for t, point in enumerate(points):
+        values = x[t % len(x)]
+        for j, coordinate in enumerate(coordinates):
+            penalty = around(pieces, point, coordinate, values[j])
+            guess[t, j] = values[j] if penalty.on_corner else min(max(guess[t, j], penalty.below), penalty.above)
+
+
+def l1_strengths(pieces: Pieces, points: Indices, coordinates: Indices) -> Floats:
+    strengths = np.empty((len(points), len(coordinates)))
+    _fill_strengths(pieces, points, coordinates, strengths)
+    return strengths
+
+
+@kernel
+def _fill_strengths(pieces: Pieces, points: Indices, coordinates: Indices, strengths: Floats) -> None:
+    for t, point in enumerate(points):
+        for j, coordinate in enumerate(coordinates):
+            strengths[t, j] = value_and_strength(pieces, point, coordinate, 0.0)[1]
 
 
 @kernel

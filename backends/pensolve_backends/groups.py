@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pensolve_backends.arrays import Floats, Indices
+from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import inlined, kernel
 from pensolve_backends.coordinate import around
 from pensolve_backends.layout import Pieces
@@ -50,7 +50,7 @@ class Groups(NamedTuple):
 
     @property
     def sizes(self) -> Indices:
-        return np.diff(self.start)
+        return self.start[1:] - self.start[:-1]
 
     def whole(self, columns: Indices) -> Indices:
         """Return some columns together with all others in their groups, ascending."""
@@ -72,6 +72,10 @@ class Groups(NamedTuple):
         spread = np.zeros((len(per_group), width), per_group.dtype)
         spread[:, self.member] = np.repeat(per_group, self.sizes, axis=1)
         return spread
+
+    def are_in_use(self, x: Floats) -> Mask:
+        """Return, for each coefficient, whether any in its group is off 0."""
+        return self.spread(np.logical_or.reduceat(x[:, self.member] != 0, self.start[:-1], axis=1), x.shape[1])
 
     def l1_strengths(self, points: Indices, width: int) -> Floats:
         """Return each coefficient's part of its group's strength: λ·s, for the group lasso."""

@@ -4,6 +4,7 @@ Each row of a coupled term becomes one more coordinate, z = coupling·b. Every t
 coordinate, and all that ties them together is that linear equation.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -26,7 +27,8 @@ class Pieces(NamedTuple):
     """Coordinate j's entries are `first[j]` to `first[j + 1]`; each is weight·φ(scale·(x − target)).
 
     `table` says which φ. The next four arrays are points × tables × (knots or pieces), padded with knots at +∞.
-    `at_zero` has each table's slopes to the left and right of 0, and its value there.
+    A coordinate at 0 costs nothing there, and stays against a pull down or up of firmness[point]·hold[j], or more.
+    Where that may not be so, its `hold` is NaN.
     """
 
     first: Indices
@@ -38,7 +40,8 @@ class Pieces(NamedTuple):
     constant: Floats
     slope: Floats
     curvature: Floats
-    at_zero: Floats
+    hold: Floats
+    firmness: Floats
 
 
 @dataclass(frozen=True)
@@ -113,21 +116,29 @@ def _pieces(terms: Sequence[Separable], coordinates: int, points: int) -> Pieces
         np.concatenate([np.empty(0), *(getattr(term, field) for term in terms)])[order]
         for field in ("scale", "target", "weight")
     )
-    at_zero = np.empty((points, len(terms), 3))
-    _read_zero(knots, constant, slope, at_zero)
-    return Pieces(first, tables[order], scale, target, weight, knots, constant, slope, curvature, at_zero)
+    zeros = np.zeros((coordinates, 2)), np.full(points, sys.float_info.max)
+    pieces = Pieces(first, tables[order], scale, target, weight, knots, constant, slope, curvature, *zeros)
+    _fill_holds(pieces, np.empty((len(terms), 2)))
+    return pieces
 
 
 @kernel
-def _read_zero(knots: Floats, constant: Floats, slope: Floats, found: Floats) -> None:
-    for point in range(knots.shape[0]):
-        for table in range(knots.shape[1]):
+def _fill_holds(pieces: Pieces, holds: Floats) -> None:
+    """Add up the first point's slopes beside 0. Each point's firmness is the least share of them that a table keeps."""
+    for table in range(len(holds)):
+        for point in range(len(pieces.firmness)):
             before = after = 0
-            for knot in knots[point, table]:
+            for knot in pieces.knots[point, table]:
                 before, after = before + (knot < 0), after + (knot <= 0)
-            at = found[point, table]
-            at[0], at[1], at[2] = (
-                slope[point, table, before],
-                slope[point, table, after],
-                constant[point, table, before],
-            )
+            for side, slope in enumerate((-pieces.slope[point, table, before], pieces.slope[point, table, after])):
+                if slope < 0 or pieces.constant[point, table, before] != 0:
+                    holds[table, side] = np.nan
+                elif point == 0:
+                    holds[table, side] = slope
+                if slope < pieces.firmness[point] * holds[table, side]:
+                    pieces.firmness[point] = slope / holds[table, side]
+    for j in range(len(pieces.hold)):
+        for entry in range(pieces.first[j], pieces.first[j + 1]):
+            weight = np.nan if pieces.target[entry] else pieces.weight[entry] * pieces.scale[entry]
+            for side in range(2):
+                pieces.hold[j, side] += weight * holds[pieces.table[entry], side]

@@ -10,7 +10,6 @@ import numpy as np
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.coordinate import shrink
 from pensolve_backends.data.design import Root
-from pensolve_backends.evaluations import Evaluations
 from pensolve_backends.groups import Groups
 from pensolve_backends.layout import Layout, lay_out
 from pensolve_backends.sorted_norm import SortedNorm
@@ -199,10 +198,6 @@ class Problem:
     def layout(self) -> Layout:
         """The piecewise terms, arranged by coordinate for the kernels."""
         return lay_out(self.piecewise, self.size, self.points)
-
-    @cached_property
-    def evaluations(self) -> Evaluations:
-        return Evaluations(self.loss.evaluate)
 
     @cached_property
     def verdicts(self) -> dict[Hashable, Floats]:

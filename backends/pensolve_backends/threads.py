@@ -14,13 +14,18 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded for the controller to find it)
 from threadpoolctl import ThreadpoolController
 
+from pensolve_backends.arrays import Indices
 from pensolve_backends.sharing import Shared
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Ctrl-C is noticed only between calls of a kernel, so each is given a fraction of a second's work.
+CELLS_PER_CALL = 2**23
 
 
 @dataclass(frozen=True)
@@ -100,12 +105,16 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> It
         abandoned.set()
 
 
-def lanes(count: int) -> list[slice]:
-    """Deal out some path points alternately, for two threads; unless this is one part of parallel work already.
+def follow_in_turns(follow: Callable[[Indices, slice], None], points: int, starts: int, *, apart: bool) -> None:
+    """Pass `follow` the positions of some path points, and which of one start, or of one for each, are theirs.
 
-    That does not depend on how many threads there are, so neither do results.
+    If they pay to be solved `apart`, two threads take every other point, unless this is a part of parallel work
+    already. That does not depend on how many threads there are, so neither do results.
     """
-    return [slice(None)] if _abandoned.get() or count < 2 else [slice(0, None, 2), slice(1, None, 2)]
+    shares = 2 if apart and points > 1 and not _abandoned.get() else 1
+    for_each(
+        lambda first: follow(np.arange(first, points, shares), slice(first * (starts > 1), None, shares)), range(shares)
+    )
 
 
 def in_parallel_lazily(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

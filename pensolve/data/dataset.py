@@ -29,7 +29,8 @@ LABEL_PARTS = ("folds", "by", "time")
 
 @dataclass(frozen=True)
 class Dataset:
-    """`matrix` has 0 in the cells listed in `gaps`, which `filled` completes. It may be the user's own array.
+    """`matrix` has 0 in the cells listed in `gaps`, which `filled` completes. It may be the user's own array, even
+    in single precision.
 
     Its cells are checked by `refuse_unusable`, which is called only if sums over them show a need. For a log
     score, `logs` keeps each candidate's log density, or its log probability of every class.
@@ -89,7 +90,7 @@ def load_dataset(spec: Spec, inputs: Inputs) -> Dataset:
     categorical = categorical_columns(spec, roles.table, roles.features)
     roles = complete_rows(spec, roles, categorical)
     weights, response = read_weights(roles), read_whole_response(spec, roles)
-    numbers, means = read_numbers(spec, roles, categorical), None
+    numbers, means = _as_singles(spec, roles, categorical) or read_numbers(spec, roles, categorical), None
     warn_of_features(spec, roles, numbers, response.values, rows_given)
     if spec.missing == "mean":
         observed = Observed.of(numbers.matrix, numbers.gaps, weights)
@@ -139,6 +140,15 @@ def read_numbers(spec: Spec, roles: Roles, categorical: Indices) -> Numbers:
         gaps, matrix = find_cells(matrix, np.isnan), matrix.copy()
         matrix[gaps] = 0
     return Numbers(columns, matrix, gaps)
+
+
+def _as_singles(spec: Spec, roles: Roles, categorical: Indices) -> Numbers | None:
+    """Leave an array of single precision as it is, where a fit may need only its moments."""
+    table = roles.table
+    if not (isinstance(table, ArrayTable) and table.matrix.dtype == np.float32 and spec.family.is_squared):
+        return None
+    is_plain = len(roles.features) == len(table.names) and not categorical.size and spec.missing != "mean"
+    return Numbers(roles.features, table.matrix, NO_GAPS) if is_plain else None
 
 
 def read_labels(spec: Spec, roles: Roles, categorical: Indices) -> dict[int, Labels]:

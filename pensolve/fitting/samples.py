@@ -30,13 +30,15 @@ class Samples:
 
     def __init__(self, dataset: Dataset, binding: Binding, partition: Sequence[Indices] = ()) -> None:
         self.dataset, self._binding, self._partition = dataset, binding, partition
-        rows, outputs = len(dataset.weights), dataset.outcome.outputs
+        count, outputs = len(dataset.weights), dataset.outcome.outputs
         if outputs > 1:  # each row's class, η, probabilities and gradient
-            require_room(4 * rows * outputs, f"{rows:,} rows of {outputs:,} classes", "Merge the rare classes.")
+            require_room(4 * count * outputs, f"{count:,} rows of {outputs:,} classes", "Merge the rare classes.")
         self.is_squared = binding.spec.family.is_squared
         self.offset = np.zeros(len(dataset.weights)) if dataset.offset is None else dataset.offset
         matrix, response = dataset.filled(dataset.weights), dataset.response.values - self.offset
-        self._rows = self._as_given = Rows(matrix, response, dataset.weights)
+        rows = Rows(matrix, response, dataset.weights)
+        goes_to_moments = self.is_squared and suits_moments(rows) and not binding.weights_sum_to_one
+        self._rows = self._as_given = rows if goes_to_moments else rows.in_double()
         if self.is_squared and binding.weights_sum_to_one and _is_mostly_full(matrix):
             self._rows = as_errors(self._rows)
 

@@ -55,7 +55,7 @@ def find_bounds(job: Job, sample: Sample, model: Model, noise: float | None) -> 
     if isinstance(shrinkage, str):
         return shrinkage
     (strength, target), rows, intercept = shrinkage, sample.count, job.binding.intercept
-    norm, singular = _spectrum(job.dataset.matrix, sample.marginals.means[:-1] * intercept)
+    norm, singular = _spectrum(job.dataset.matrix.astype(float, copy=False), sample.marginals.means[:-1] * intercept)
     ridge, noise = rows * strength, float(np.sqrt(2 * model.training.loss)) if noise is None else noise
     # ‖AΔw‖/‖Δw‖ can lie anywhere between the extreme singular values, and s/(s² + nλ) peaks at √(nλ).
     worst = float(np.clip(np.sqrt(ridge), singular[-1], singular[0]))

@@ -14,6 +14,9 @@ from pensolve_backends.threads import blocks, for_each, in_parallel
 BLOCK_CELLS = 2**20
 # A product of this many multiplications takes about a millisecond.
 SHARED_PRODUCT = 2**25
+# Past this many points, BLAS's copy of the matrix is a small part of a product.
+FEW_POINTS = 48
+GATHERED_CELLS = 2**15
 
 
 @dataclass(frozen=True)
@@ -71,12 +74,13 @@ class Design:
 
     def times(self, coef: Floats) -> Floats:
         """Map points × features to points × rows."""
-        used, matrix, scale, centre = np.flatnonzero(coef.any(axis=0)), self.matrix, self.scale, self.centre
-        if 4 * len(used) < coef.shape[1]:  # otherwise, gathering columns would cost more than it saves
+        matrix, scale, centre = self.matrix, self.scale, self.centre
+        # Gathering the columns in use pays only if they are few, and the others many.
+        if matrix.size > GATHERED_CELLS and 4 * len(used := np.flatnonzero(coef.any(axis=0))) < coef.shape[1]:
             coef, matrix, scale = coef[:, used], matrix[:, used], scale[used]
             centre = None if centre is None else centre[used]
         scaled = coef * scale
-        fitted: Floats = scaled @ matrix.T
+        fitted: Floats = np.ascontiguousarray((matrix @ scaled.T).T) if self.is_sparse else scaled @ matrix.T
         if centre is not None:
             fitted -= (scaled @ centre)[:, None]
         if self._is_weighted:
@@ -85,7 +89,7 @@ class Design:
 
     def transpose_times(self, residuals: Floats, ones: float = 0) -> Floats:
         """Map points × rows to points × features, followed by a constant one unless its value `ones` is 0."""
-        from pensolve_backends.data.sparse_product import in_lanes, multiply_sparse  # predicting loads no kernel
+        from pensolve_backends.data.products import InLanes  # predicting loads no kernel
 
         weighted = residuals * self.root_weights if self._is_weighted else residuals
         products = np.empty((len(residuals), len(self.scale) + bool(ones)))
@@ -93,18 +97,23 @@ class Design:
         products[:, len(self.scale) :] = ones * totals
 
         def fill(columns: slice) -> None:
-            block = products[:, columns]
-            if isinstance(self.matrix, np.ndarray):
-                block[:] = weighted @ self.matrix[:, columns]
-            else:
-                multiply_sparse(lanes, self.matrix, columns, products)
+            block = weighted @ self.matrix[:, columns]
             if self.centre is not None:
                 block -= totals * self.centre[columns]
-            block *= self.scale[columns]
+            np.multiply(block, self.scale[columns], out=products[:, columns])
 
-        lanes = in_lanes(weighted) if self.is_sparse else weighted
-        for_each(fill, self._column_blocks())
+        if self._suits_lanes(len(residuals)):
+            lanes = InLanes(weighted, self.centre, self.scale)
+            for_each(lambda columns: lanes.multiply(self.matrix, columns, products), self._column_blocks())
+        else:
+            for_each(fill, self._column_blocks())
         return products
+
+    def _suits_lanes(self, points: int) -> bool:
+        if not isinstance(self.matrix, np.ndarray):
+            return True
+        by_columns = self.matrix.strides[0] == self.matrix.itemsize and self.matrix.dtype == float
+        return by_columns and self.matrix.size > BLOCK_CELLS and 1 < points <= FEW_POINTS
 
     def in_single(self) -> "Design":
         """Write a dense design out in single precision, which centred and scaled columns can bear."""

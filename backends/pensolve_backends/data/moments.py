@@ -1,6 +1,7 @@
 """Mergeable moments: all that squared loss needs to know of any number of rows."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -9,11 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.compiled import kernel
+from pensolve_backends.compiled import kernel, read_only
+from pensolve_backends.data.design import dense_gram
 from pensolve_backends.data.rows import Marginals, Rows, survey
 from pensolve_backends.threads import blocks, in_parallel
 
-# Enough rows for the matrix product to outweigh the merge, and few enough to stay in cache.
+# Enough rows for the matrix product to outweigh the merge, and few enough to stay in cache. A block is also at least
+# twice as tall as it is wide, so that its products take less room than it does.
 BLOCK_ROWS = 2048
 BLOCK_CELLS = 2**18
 # A standard deviation under this share of the mean may be only the rounding of that mean.
@@ -46,8 +49,10 @@ class Moments:
             rows = replace(rows, matrix=rows.matrix.copy(order="K"))
         members = np.arange(len(rows.weights)) if subset is None else np.ascontiguousarray(subset, np.int64)
         width = rows.matrix.shape[1] + 1
-        parts = blocks(len(members), max(BLOCK_ROWS, BLOCK_CELLS // width))
-        return reduce(add, in_parallel(lambda at: _of_dense(rows, members[at]), parts))
+        parts = blocks(len(members), max(BLOCK_ROWS, BLOCK_CELLS // width, 2 * width))
+        if len(parts) == 1:  # threads then share the product
+            return _of_dense(rows, members, dense_gram)
+        return reduce(add, in_parallel(lambda at: _of_dense(rows, members[at], lambda block: block.T @ block), parts))
 
     def __add__(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
@@ -91,12 +96,11 @@ class Moments:
 
 
 @np.errstate(invalid="ignore", over="ignore")  # as in `of`, whose setting does not reach other threads
-def _of_dense(rows: Rows, members: Indices) -> Moments:
-    matrix, weights, response = np.asarray(rows.matrix, float), rows.weights[members], rows.response[members]
+def _of_dense(rows: Rows, members: Indices, gram: Callable[[Floats], Floats]) -> Moments:
+    matrix, weights, response = np.asarray(rows.matrix), rows.weights[members], rows.response[members]
     width, weight, roots = matrix.shape[1], weights.sum(), np.sqrt(weights)
     by_column, origin = matrix.flags.f_contiguous, np.zeros(width + 1)
-    lines = (matrix.T if by_column else matrix).view()
-    lines.flags.writeable = False  # one signature for the kernel, whatever the caller's flag
+    lines = read_only(matrix.T if by_column else matrix)
     centred = np.empty((len(members), width + 2), order="F" if by_column else "C")
     _centre(
         lines, by_column, members.view(np.uint64), weights / weight, roots, origin, centred.T if by_column else centred
@@ -104,7 +108,7 @@ def _of_dense(rows: Rows, members: Indices) -> Moments:
     origin[-1] = weights @ response / weight
     # A last column of ones makes the same product measure what the rounded origin missed of the mean.
     centred[:, width], centred[:, -1] = (response - origin[-1]) * roots, roots
-    products = centred.T @ centred
+    products = gram(centred)
     excess, cross = products[-1, :-1] / weight, products[:-1, :-1]
     for column in (cross.diagonal() <= weight * (ROUNDED_SPREAD * origin) ** 2).nonzero()[0]:
         values = matrix[members, column] if column < width else response

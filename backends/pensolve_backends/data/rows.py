@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices, Matrix
-from pensolve_backends.compiled import kernel
+from pensolve_backends.compiled import kernel, read_only
 from pensolve_backends.threads import blocks, for_each
 
 # A column is shifted to near zero if its mean is more than this many standard deviations, since centring it
@@ -18,11 +18,17 @@ BLOCK_CELLS = 2**21
 
 @dataclass(frozen=True)
 class Rows:
-    """Features, response (less any offset) and weights. A row of weight 0 is held out, and must be finite."""
+    """Features, response (less any offset) and weights. A row of weight 0 is held out, and must be finite.
+
+    The features may be in single precision only on their way to `Moments`, which reads them as doubles.
+    """
 
     matrix: Matrix
     response: Floats
     weights: Floats
+
+    def in_double(self) -> "Rows":
+        return Rows(self.matrix.astype(float, copy=False), self.response, self.weights)
 
     def take(self, rows: Indices | slice) -> "Rows":
         if isinstance(self.matrix, np.ndarray) and self.matrix.flags.f_contiguous and not isinstance(rows, slice):
@@ -106,8 +112,7 @@ def _sums(matrix: Matrix, share: Floats, weighted_response: Floats) -> Floats:
         )
     sums = np.zeros((3, matrix.shape[1]))
     by_column = matrix.flags.f_contiguous
-    lines = np.ascontiguousarray(matrix.T if by_column else matrix).view()
-    lines.flags.writeable = False  # one signature for the kernel, whatever the caller's flag
+    lines = read_only(np.ascontiguousarray(matrix.T if by_column else matrix))
     for_each(
         lambda part: _add_sums(lines, by_column, part.start, part.stop, share, weighted_response, sums),
         blocks(matrix.shape[1], max(256, BLOCK_CELLS // len(share))),

@@ -28,39 +28,48 @@ class Trail(NamedTuple):
 
 
 @subroutine
+def weigh(gram: Floats, shares: Floats) -> None:
+    """Find the shares, with a sum of 1, in which some steps most nearly cancel. Their Gram matrix is overwritten."""
+    total = 0.0
+    for row in range(len(shares)):
+        gram[row, row] *= 1 + RIDGE
+        shares[row] = 1.0
+        for column in range(row + 1):
+            left = gram[row, column] - cholesky.dot(gram[row], gram[column], column)
+            gram[row, column] = left / gram[column, column] if column < row else np.sqrt(left)
+    cholesky.solve(gram, len(shares), shares, 0.0, 0.0)
+    for row in range(len(shares)):
+        total += shares[row]
+    for row in range(len(shares)):
+        shares[row] = shares[row] / total if 0 < abs(total) < np.inf else row == len(shares) - 1
+
+
+@subroutine
 def extrapolate(trail: Trail, watched: int, size: int) -> None:
     """Set the goal to the affine combination of the results whose steps, where watched, most nearly cancel."""
-    count, total = len(trail.steps), 0.0
+    count = len(trail.steps)
     for row in range(count):
         for column in range(row + 1):
             trail.gram[row, column] = cholesky.dot(trail.steps[row], trail.steps[column], watched)
-        trail.gram[row, row] *= 1 + RIDGE
-        trail.shares[row] = 1.0
-        for column in range(row + 1):
-            left = trail.gram[row, column] - cholesky.dot(trail.gram[row], trail.gram[column], column)
-            trail.gram[row, column] = left / trail.gram[column, column] if column < row else np.sqrt(left)
-    cholesky.solve(trail.gram, count, trail.shares, 0.0, 0.0)
-    for row in range(count):
-        total += trail.shares[row]
+    weigh(trail.gram, trail.shares)
     last = trail.results[count - 1]
     for i in range(size):
         trail.goal[i] = last[i]
     for row in range(count - 1):
-        share, result = trail.shares[row] / total, trail.results[row]
-        for i in range(size if abs(share) < np.inf else 0):
+        share, result = trail.shares[row], trail.results[row]
+        for i in range(size):
             trail.goal[i] += share * (result[i] - last[i])
 
 
-def limits(results: Floats, steps: Floats) -> Floats:
-    """Extrapolate several iterations. Both arrays are iterations × steps × coordinates."""
-    goals, memory = np.empty(results[:, 0].shape), results.shape[1]
-    _each(
-        np.ascontiguousarray(results), np.ascontiguousarray(steps), goals, np.empty((memory, memory)), np.empty(memory)
-    )
+def limits(history: Floats) -> Floats:
+    """Extrapolate several iterations. The history is iterations × (results, steps) × the latest few × coordinates."""
+    count, _, memory, size = history.shape
+    goals = np.empty((count, size))
+    _each(history, goals, np.empty((memory, memory)), np.empty(memory))
     return goals
 
 
 @kernel
-def _each(results: Floats, steps: Floats, goals: Floats, gram: Floats, shares: Floats) -> None:
+def _each(history: Floats, goals: Floats, gram: Floats, shares: Floats) -> None:
     for at in range(len(goals)):
-        extrapolate(Trail(results[at], steps[at], goals[at], gram, shares), goals.shape[1], goals.shape[1])
+        extrapolate(Trail(history[at, 0], history[at, 1], goals[at], gram, shares), goals.shape[1], goals.shape[1])

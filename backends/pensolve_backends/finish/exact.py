@@ -5,14 +5,14 @@ import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import OBJECTIVE_TOLERANCE
-from pensolve_backends.coordinate import Description, pulls_of, settle
+from pensolve_backends.coordinate import Description, l1_strengths, pulls_of, settle
 from pensolve_backends.decrement import LEAST_CURVATURE
 from pensolve_backends.finish import allowance
 from pensolve_backends.finish.active_set import NOISE, Starts, follow_path
 from pensolve_backends.finish.face import Face, Model, State, Workspace
 from pensolve_backends.layout import Coupling
 from pensolve_backends.problem import Curved, Problem
-from pensolve_backends.threads import blocks, checkpoint, for_each, lanes
+from pensolve_backends.threads import CELLS_PER_CALL, blocks, checkpoint, follow_in_turns
 
 # Two square matrices of this side take 1.6 GB.
 LARGEST_WORKING_SET = 10_000
@@ -32,8 +32,6 @@ FAINT = 1e-3
 SMALL_MODEL = 2e-5
 # A second thread is worth waking from the first size, and its own factor worth the memory up to the second.
 SHARED_FROM, SHARED_UP_TO = 400, 4000
-# Ctrl-C is noticed only between calls of the kernel, so each is given a fraction of a second's work.
-CELLS_PER_CALL = 2**23
 
 
 class TooLarge(Exception):
@@ -66,21 +64,21 @@ class Exact:
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         """What lets the certificate bound the objective without a Hessian, if rounding allows it."""
-        penalty = Description.of(self._pieces, x, self._working, points)
+        strength = l1_strengths(self._pieces, points, self._working)
         if self._accuracy and self._problem.loss.shape[1] > 1:  # a shift across outputs is flat, so no Hessian helps
-            needed = allowance.by_first_order(self._problem, self._working, penalty.strength, x[-1])
+            needed = allowance.by_first_order(self._problem, self._working, strength, x[-1])
             return allowance.scaled(needed, self._accuracy)
         if self._accuracy:
-            promised = allowance.by_conditions(self._problem, self._working, penalty.strength)
+            promised = allowance.by_conditions(self._problem, self._working, strength)
             return allowance.scaled(
                 np.clip(SMALL_MODEL * np.abs(x).max(axis=1, keepdims=True), promised / 100, promised), self._accuracy
             )
         typical = np.sqrt(OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1])
-        enough = typical * np.clip(np.sqrt(x.shape[1]) / WORST_TO_TYPICAL, 1, WORST_TO_TYPICAL)
-        curvature = np.maximum(penalty.curvature, 0)
+        enough = typical * min(max(np.sqrt(x.shape[1]) / WORST_TO_TYPICAL, 1), WORST_TO_TYPICAL)
+        curvature = np.maximum(Description.of(self._pieces, x, self._working, points).curvature, 0)
         magnitude = 1 + np.abs(x).sum(axis=1, keepdims=True) + curvature * np.abs(x)
         allowed = enough * np.sqrt(1 + curvature / LEAST_CURVATURE).clip(max=RIDGE_SLACK)
-        allowed = np.minimum(allowed, FAINT * allowance.by_conditions(self._problem, self._working, penalty.strength))
+        allowed = np.minimum(allowed, FAINT * allowance.by_conditions(self._problem, self._working, strength))
         return np.asarray(np.maximum(allowed, 8 * NOISE * magnitude))
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
@@ -135,22 +133,18 @@ class Exact:
                 np.append(by_column.indices, np.arange(rows)),
                 np.append(by_column.data, -np.ones(rows)),
             )
-        model, size = (
-            Model(self.hessian, self._pieces, np.append(self._working, places), floor, *columns),
-            count + rows,
-        )
+        model = Model(self.hessian, self._pieces, np.concatenate([self._working, places]), floor, *columns)
         solutions, multipliers = np.empty((len(points), count)), np.empty((len(points), rows))
 
-        def follow(lane: slice) -> None:
-            given = lane if len(x) > 1 else slice(None)
-            starts = Starts(points[lane].copy(), *(np.ascontiguousarray(part[given]) for part in (x, gradients, gaps)))
-            solutions[lane], multipliers[lane] = _follow(model, starts, rows)
+        def follow(turns: Indices, given: slice) -> None:
+            starts = Starts(points[turns], *(np.ascontiguousarray(part[given]) for part in (x, gradients, gaps)))
+            solutions[turns], multipliers[turns] = _follow(model, starts, rows)
 
         # Where each point needs its own factor anyway, or has its own start, two threads take every other one.
-        apart = SHARED_FROM < size < SHARED_UP_TO and (
+        apart = SHARED_FROM < count + rows < SHARED_UP_TO and (
             len(x) > 1 or np.ptp(self._pieces.curvature[points], axis=0).any()
         )
-        for_each(follow, lanes(len(points)) if apart and self._problem.is_convex else [slice(None)])
+        follow_in_turns(follow, len(points), len(x), apart=apart and self._problem.is_convex)
         return solutions, multipliers
 
 

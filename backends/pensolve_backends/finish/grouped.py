@@ -4,13 +4,13 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.certificate import ROUNDING
-from pensolve_backends.coordinate import Description
+from pensolve_backends.coordinate import Description, l1_strengths
 from pensolve_backends.finish import allowance
 from pensolve_backends.finish.anderson import Trail
 from pensolve_backends.finish.block_descent import Blocks, fill_bound, follow_groups
 from pensolve_backends.finish.exact import Exact, model_hessian
 from pensolve_backends.problem import Curved, Problem
-from pensolve_backends.threads import checkpoint, for_each, lanes
+from pensolve_backends.threads import checkpoint, follow_in_turns
 
 # Descent gets this many rounds of sweeps at a point, and then takes turns with Newton's method.
 FIRST_ROUNDS, LATER_ROUNDS, SWEEPS_PER_ROUND = 30, 3, 6
@@ -35,7 +35,7 @@ class Grouped:
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         strength = self._groups.l1_strengths(points, x.shape[1])
-        strength += Description.of(self._pieces, np.zeros_like(strength), self._working, points).strength
+        strength += l1_strengths(self._pieces, points, self._working)
         loss = self._problem.loss
         if loss.holds_hessian and loss.is_quadratic and x.shape[1] > FEW:  # one factor then bounds many points
             return allowance.scaled(allowance.by_conditions(self._problem, self._working, strength), self._accuracy / 2)
@@ -44,11 +44,10 @@ class Grouped:
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         solutions = np.empty((len(points), x.shape[1]))
 
-        def follow(lane: slice) -> None:
-            given = lane if len(x) > 1 else slice(None)
-            solutions[lane] = self._follow(points[lane].copy(), x[given], gradients[given])
+        def follow(turns: Indices, given: slice) -> None:
+            solutions[turns] = self._follow(points[turns], x[given], gradients[given])
 
-        for_each(follow, lanes(len(points)) if x.shape[1] > FEW else [slice(None)])
+        follow_in_turns(follow, len(points), len(x), apart=x.shape[1] > FEW)
         return solutions, np.empty((len(points), 0))
 
     def _follow(self, points: Indices, x: Floats, gradients: Floats) -> Floats:

@@ -5,12 +5,12 @@ gradients then come from one matrix product, and Anderson's extrapolation makes 
 """
 
 from itertools import chain
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.coordinate import pulls_of, settle
+from pensolve_backends.coordinate import settle
 from pensolve_backends.finish import anderson
 from pensolve_backends.finish.objective import Iterates, Objective, objectives
 from pensolve_backends.problem import Curved, Problem
@@ -25,14 +25,16 @@ MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error; or a greater share, where
 # there are so many coefficients that a Hessian costs several steps.
 SLOW, SLOW_IF_WIDE, WIDE = 0.4, 0.7, 256
-# Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise.
+# The damping after a first cut step, as a share of the null model's curvature.
 FIRST_DAMPING = 1e-6
 # A model's solutions serve as starts if they are no further from the straight line than this share of its size.
 TRUST = 0.5
 # One more step is likely to remove an error of this many allowances, and single precision cannot see a smaller one.
 LAST_STEP, ROUGH_NOISE = 5.0, 3e-7
-# Within this many allowances, x changes too little to change them.
-NEAR = 1e4
+# A Hessian that costs several steps serves the next block too, if x has moved less than this, and so η about as far.
+STILL_GOOD = 0.2
+# The errors allowed are worked out again once x has changed by this share.
+MOVED = 0.1
 # Limits for input on which the loop fails. The certificate then rejects the result.
 MOST_STEPS, MOST_ROUGH_STEPS, MOST_CUTS = 300, 15, 40
 
@@ -80,12 +82,37 @@ def minimize(
     return np.vstack([x for x, _ in solved]), np.vstack([multipliers for _, multipliers in solved])
 
 
+class _Live(NamedTuple):
+    """The points of a block that are still moving. `history` is points × (goals, steps) × the latest few × x."""
+
+    places: Indices
+    now: Iterates
+    errors: Floats
+    allowed: Floats
+    history: Floats
+
+    @property
+    def are_near(self) -> Mask:
+        return np.asarray(self.errors < np.maximum(LAST_STEP, ROUGH_NOISE / self.allowed.min(axis=1)))
+
+    def take(self, kept: Mask) -> "_Live":
+        if kept.all():
+            return self
+        return _Live(self.places[kept], self.now.take(kept), self.errors[kept], self.allowed[kept], self.history[kept])
+
+    def noting(self, goal: Floats, *, afresh: bool) -> "_Live":
+        past = self.history[:, :, :0] if afresh else self.history[:, :, 1 - MEMORY :]
+        history = np.empty((len(goal), 2, past.shape[2] + 1, goal.shape[1]))
+        history[:, :, :-1], history[:, 0, -1], history[:, 1, -1] = past, goal, goal - self.now.x
+        return _Live(*self[:-1], history)
+
+
 class _Newton:
     def __init__(self, problem: Problem, solver: Solver, working: Indices) -> None:
         self._layout, self._solver, self._working = problem.layout, solver, working
         self._exact, self._rough = objectives(problem, working)
         self._is_coupled, self._is_convex = problem.layout.rows > 0, problem.is_convex
-        self._is_prepared = False
+        self._is_prepared, self._prepared_at = False, np.full(len(working), np.inf)
 
     def predict(self, points: Indices, last: Floats) -> Floats:
         """Return starts for some points, from the solutions before them.
@@ -97,12 +124,14 @@ class _Newton:
             return x
         ahead = objective.confined(points, x + np.outer(1 + np.arange(len(points)), last[-1] - last[-2]), x)
         middle = len(points) // 2
-        both = objective.at(points[[middle, middle]], np.array([ahead[middle], x[middle]]))
+        both = objective.at(points[[middle, middle]], np.array([ahead[middle], x[middle]]), np.empty((2, 0)))
         if not both.objective[0] < both.objective[1]:
             return x
         if not self._is_convex:
             return ahead
-        self._prepare(objective, ahead[middle], objective.least_damping)
+        self._is_prepared = objective.is_rough and bool(np.linalg.norm(ahead[middle] - self._prepared_at) < STILL_GOOD)
+        if not self._is_prepared:
+            self._prepare(objective, ahead[middle], objective.least_damping)
         modelled = self._solver.solve(points, both.x[:1], both.gradients[:1])[0]
         return modelled if np.abs(modelled - ahead).max() <= TRUST * (1 + np.abs(ahead).max()) else ahead
 
@@ -119,84 +148,83 @@ class _Newton:
 
     def _prepare(self, objective: Objective, x: Floats, damping: float) -> None:
         self._solver.prepare(objective.loss, objective.spread(x[None])[0], objective.columns, damping)
-        self._is_prepared = True
+        self._is_prepared, self._prepared_at = True, x.copy()
 
     def _converge(self, objective: Objective, points: Indices, x: Floats) -> Floats:
         """Move x until its errors are allowed, and return the multipliers."""
-        now, multipliers = objective.at(points, x), np.zeros((len(points), self._layout.rows))
-        allowed = self._solver.allowed(points, x)
-
-        def errors_of(live: Indices) -> Floats:
-            forces = now.gradients[live] + objective.coupled_forces(multipliers[live])
-            return np.asarray(np.max(pulls_of(now.left[live], now.right[live], forces) / allowed[live], axis=1))
-
-        errors = np.full(len(points), np.inf) if self._is_coupled else errors_of(np.arange(len(points)))
-        live = np.flatnonzero(np.isfinite(now.gradients).all(axis=1) & ~(errors <= 1))
-        centre, damping = None if self._is_prepared else len(live) // 2, objective.least_damping
-        history = np.empty((2, len(live), 0, x.shape[1]))
+        multipliers = np.zeros((len(points), self._layout.rows))
+        now, allowed = objective.at(points, x.copy(), multipliers), self._solver.allowed(points, x)
+        errors = np.full(len(points), np.inf) if self._is_coupled else (now.pulls / allowed).max(axis=1)
+        going = ~(np.isnan(now.objective) | (errors <= 1))
+        live = _Live(np.arange(len(points)), now, errors, allowed, np.empty((len(points), 2, 0, x.shape[1])))
+        live, damping, anchor = live.take(going), objective.least_damping, x.copy()
+        centre = None if self._is_prepared else len(live.places) // 2
         for _ in range(MOST_ROUGH_STEPS if objective.is_rough else MOST_STEPS):
-            if not live.size:
+            if not live.places.size:
                 break
             if centre is not None:
-                self._prepare(objective, x[live[centre]], damping)
-                history = history[:, :, :0]
-            goal, multipliers[live] = self._solver.solve(points[live], x[live], now.gradients[live])
-            latest = np.array([goal, goal - x[live]])
-            history = np.concatenate([history[:, :, 1 - MEMORY :], latest[:, :, None]], axis=2)
-            shortcut = self._shortcut(objective, points[live], history)
-            if (
-                objective.is_rough
-                and (near := errors[live] < np.maximum(LAST_STEP, ROUGH_NOISE / allowed[live].min(axis=1))).any()
-            ):
-                # The exact loss will check this step, so it need not be tried here.
-                x[live[near]] = (goal if shortcut is None else shortcut)[near]
-                centre = None
-                live, history, goal, latest = live[~near], history[:, ~near], goal[~near], latest[:, ~near]
-                shortcut = None if shortcut is None else shortcut[~near]
-                if not live.size:
+                self._prepare(objective, live.now.x[centre], damping)
+            goal, multipliers[live.places] = self._solver.solve(points[live.places], live.now.x, live.now.gradients)
+            live = live.noting(goal, afresh=centre is not None)
+            shortcut = self._shortcut(objective, points[live.places], live.history)
+            steps = [goal] if shortcut is None else [shortcut, goal]
+            if objective.is_rough and (near := live.are_near).any():  # the exact loss will check their last step
+                x[live.places[near]], centre = steps[0][near], None
+                live, steps = live.take(~near), [step[~near] for step in steps]
+                if not live.places.size:
                     break
-            whole, stuck = _search(objective, points, live, now, goal, shortcut)
-            if not np.all(errors[live] < NEAR):
-                allowed[live] = self._solver.allowed(points[live], x[live])
-            error = np.where(whole, errors_of(live), np.inf)
-            slow = ~(error < (SLOW_IF_WIDE if x.shape[1] > WIDE else SLOW) * errors[live])
-            damping = max(damping / 10, objective.least_damping) if whole.all() else max(damping * 4, FIRST_DAMPING)
+            at, allowed = live.places, live.allowed
+            now, whole, stuck = _search(objective, points[at], live.now, steps, multipliers[at])
+            x[at] = now.x
+            if np.abs(x - anchor).max() > MOVED * np.abs(anchor).max():
+                anchor, allowed = x.copy(), self._solver.allowed(points[at], now.x)
+            errors = (now.pulls / allowed).max(axis=1)
+            errors[~whole] = np.inf
+            slow = ~(errors < (SLOW_IF_WIDE if x.shape[1] > WIDE else SLOW) * live.errors)
+            damping = next_damping(damping, objective.least_damping, was_cut=not whole.all())
+            going = errors > 1
             # A point is given up if it gains nothing even on its own fresh Hessian. A model that is not convex
             # may point uphill, until it is damped enough.
-            stuck &= self._is_convex or damping > 1
-            spent = (stuck | ~latest[1].any(axis=1)) & (np.arange(len(live)) == centre)
-            errors[live], going = error, (error > 1) & ~spent
-            live, history, slow_ones = live[going], history[:, going], np.flatnonzero(slow[going])
+            if centre is not None:
+                is_spent = stuck[centre] and (self._is_convex or damping > 1)
+                going[centre] &= not is_spent and live.history[centre, 1, -1].any()
+            live, slow_ones = _Live(at, now, errors, allowed, live.history).take(going), slow[going].nonzero()[0]
             centre = slow_ones[len(slow_ones) // 2] if slow_ones.size else None
         return multipliers
 
     def _shortcut(self, objective: Objective, points: Indices, history: Floats) -> Floats | None:
         """Return where the steps so far are heading, within the pieces of the latest one's goal."""
-        goals, steps = history
-        if goals.shape[1] < 2 or self._is_coupled or not np.isfinite(history).all():
+        if history.shape[2] < 2 or self._is_coupled or not np.isfinite(history).all():
             return None
-        return objective.confined(points, anderson.limits(goals, steps), goals[:, -1])
+        return objective.confined(points, anderson.limits(history), history[:, 0, -1])
+
+
+def next_damping(damping: float, least: float, *, was_cut: bool) -> float:
+    """Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise."""
+    return max(damping * 4, FIRST_DAMPING) if was_cut else max(damping / 10, least)
 
 
 def _search(
-    objective: Objective, points: Indices, live: Indices, now: Iterates, goal: Floats, shortcut: Floats | None
-) -> tuple[Mask, Mask]:
-    """Move each live point to the first that lowers its objective: the shortcut, the goal, or part of the way.
+    objective: Objective, points: Indices, now: Iterates, steps: list[Floats], multipliers: Floats
+) -> tuple[Iterates, Mask, Mask]:
+    """Move each point to the first that lowers its objective: one of some whole steps, or part of the last.
 
-    Return which did not have to cut their step, and which could take none.
+    Also return which did not have to cut their step, and which could take none.
     """
-    whole, stuck, start = np.zeros(len(live), np.bool_), np.ones(len(live), np.bool_), now.x[live]
-    whole_steps = [goal] if shortcut is None else [shortcut, goal]
-    cut_steps = (start + (goal - start) / 3**cut for cut in range(1, MOST_CUTS))
-    for attempt, x in enumerate(chain(whole_steps, cut_steps)):
-        at = live[stuck]
-        trial = objective.at(points[at], x[stuck])
-        falls = trial.objective <= now.objective[at] + objective.rounding * (1 + np.abs(now.objective[at]))
-        falls &= np.isfinite(trial.gradients).all(axis=1)
-        for kept, found in zip(now, trial, strict=True):
-            kept[at[falls]] = found[falls]
-        moved = np.flatnonzero(stuck)[falls]
-        whole[moved], stuck[moved] = attempt < len(whole_steps), False
+    ceiling, start = now.objective + objective.rounding * (1 + np.abs(now.objective)), now.x
+    found = objective.at(points, steps[0].copy(), multipliers)
+    whole = found.objective <= ceiling
+    if not (stuck := ~whole).any():
+        return found, whole, stuck
+    for kept, old in zip(found, now, strict=True):
+        kept[stuck] = old[stuck]
+    cut_steps = (start + (steps[-1] - start) / 3**cut for cut in range(1, MOST_CUTS))
+    for attempt, x in enumerate(chain(steps[1:], cut_steps), 1):
+        trial = objective.at(points[stuck], x[stuck], multipliers[stuck])
+        moved = np.flatnonzero(stuck)[falls := trial.objective <= ceiling[stuck]]
+        for kept, new in zip(found, trial, strict=True):
+            kept[moved] = new[falls]
+        whole[moved], stuck[moved] = attempt < len(steps), False
         if not stuck.any():
             break
-    return whole, stuck
+    return found, whole, stuck

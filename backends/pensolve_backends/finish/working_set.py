@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.certificate import ROUNDING, certify_ahead
+from pensolve_backends.certificate import ROUNDING, Ahead
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import around, pull, pull_at_zero
 from pensolve_backends.decrement import LARGEST_FACE
@@ -30,7 +30,7 @@ MOST_SETBACKS, HOPELESS = 60, 1e50
 # Strengths usually fall by a constant factor, so each step changes the pulls a little less than those before it.
 TREND = 0.8
 # A block ends where more than this share of the candidates is expected to enter.
-CROWDED = 0.8
+CROWDED = 0.6
 # So few that factoring them all beats sweeps, and beats screening that may leave constraints with no solution.
 FEW_IN_USE = 500
 # A sweep of sparse columns costs far less, and their Gram matrix more, so their whole working set must be small.
@@ -65,6 +65,8 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
         used = np.logical_or.reduce(in_use)
         working, reach = _choose(used, per_root, forecast, min(BLOCK_POINTS, problem.points - done), setbacks)
         working = problem.groups.whole(working) if problem.groups else working
+        if len(working) == problem.size and not loss.is_quadratic:  # with nothing to screen, Newton takes all the rest
+            reach = problem.points - done
         points = done + np.arange(len(starts) if each_own else reach)
         block = coef[done : done + len(points)]
         block[:] = starts
@@ -72,7 +74,7 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
         solver = _solver(problem, int(used.sum()), working, accuracy, earlier)
         block[:, working], multipliers[points] = minimize(problem, solver, points, working, starts, gradients, earlier)
 
-        gradients = problem.evaluations.at(points, block)[1]
+        gradients = (ahead := Ahead(problem, points, block)).gradients
         if not np.abs(gradients[0]).max() < HOPELESS:
             break
         forces = gradients if layout.coupling is None else gradients + multipliers[points] @ layout.coupling
@@ -81,7 +83,7 @@ def descend(problem: Problem, starts: Floats, accuracy: float) -> tuple[Floats, 
         missed = np.flatnonzero(pulls.max(axis=1) > ROUNDING / 10 * (1 + np.abs(block[:, working]).sum(axis=1)))
         good = int(missed[0]) if missed.size else len(points)
         if good:
-            certify_ahead(problem, points[:good], block[:good], multipliers[points[:good]])
+            ahead.judge(good, multipliers[points])
         forecast = _Forecast.after(pulls, good, before)
         done, setbacks, latest = done + good, 0 if good else setbacks + 1, min(good, len(points) - 1)
         if each_own and done < problem.points:
@@ -157,9 +159,8 @@ def _choose(in_use: Mask, per_root: float, forecast: _Forecast, most: int, setba
 def _pulls(problem: Problem, point: int, coef: Floats, forces: Floats) -> tuple[Floats, Mask]:
     """Return how hard each coefficient is pulled at each point (positive if it should move), and which are in use."""
     pieces, pulls, in_use = problem.layout.pieces, np.empty_like(coef), np.empty(coef.shape, np.bool_)
-    aimed = bool(pieces.target.any())
     for_each(
-        lambda at: _fill_pulls(pieces, aimed, point + at.start, coef[at], forces[at], pulls[at], in_use[at]),
+        lambda at: _fill_pulls(pieces, point + at.start, coef[at], forces[at], pulls[at], in_use[at]),
         blocks(len(coef), BLOCK_CELLS // problem.size),
     )
     if groups := problem.groups:  # a group's members come and go together
@@ -173,14 +174,11 @@ def _pulls(problem: Problem, point: int, coef: Floats, forces: Floats) -> tuple[
 
 
 @kernel
-def _fill_pulls(
-    pieces: Pieces, aimed: bool, start: int, coef: Floats, forces: Floats, pulls: Floats, in_use: Mask
-) -> None:
+def _fill_pulls(pieces: Pieces, start: int, coef: Floats, forces: Floats, pulls: Floats, in_use: Mask) -> None:
     for t in range(len(coef)):
-        for j in range(coef.shape[1]):
-            if coef[t, j] == 0 and not aimed:
-                pulls[t, j], in_use[t, j] = pull_at_zero(pieces, start + t, j, forces[t, j]), False
-                continue
-            penalty = around(pieces, start + t, j, coef[t, j])
-            pulls[t, j] = pull(penalty, forces[t, j])
-            in_use[t, j] = not penalty.on_corner and coef[t, j] != 0
+        values, gradients, found, used, firmness = coef[t], forces[t], pulls[t], in_use[t], pieces.firmness[start + t]
+        for j in range(len(values)):
+            found[j], used[j] = pull_at_zero(pieces, firmness, j, gradients[j]), False
+            if values[j] != 0 or found[j] > 0:
+                penalty = around(pieces, start + t, j, values[j])
+                found[j], used[j] = pull(penalty, gradients[j]), not penalty.on_corner and values[j] != 0

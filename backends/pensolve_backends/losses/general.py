@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from pensolve_backends.arrays import Floats, Indices, Matrix
 from pensolve_backends.data.design import Design, Root
 from pensolve_backends.data.rows import Marginals, Rows, Survey
+from pensolve_backends.losses.evaluations import Evaluations
 from pensolve_backends.losses.likelihood import Likelihood
 from pensolve_backends.losses.predictor import Predictor
 from pensolve_backends.losses.rowwise import RowWise
@@ -22,6 +23,8 @@ from pensolve_backends.units import Units, power_of_two
 PERFECT = 1e-13
 # Below this many cells, a gradient costs less than the Python around it.
 COSTLY_CELLS = 2**18
+# With more coefficients, a solver works on few of them at a time, and asks for no gradient twice.
+MOST_REMEMBERED = 2048
 
 
 class GeneralLoss:
@@ -37,7 +40,7 @@ class GeneralLoss:
     ) -> None:
         self.likelihood, self.has_intercept, self._weights = likelihood, intercept, rows.weights
         self.shape = rows.matrix.shape[1], likelihood.outputs
-        self.largest_factored = np.inf
+        self.largest_factored, self._evaluations = np.inf, Evaluations()
         if isinstance(likelihood, RowWise):
             self.largest_factored = 0 if sp.issparse(rows.matrix) else len(offset)
 
@@ -103,7 +106,15 @@ class GeneralLoss:
         return self._summed.predictor
 
     def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
+        return self._evaluations.at(coef, self._evaluate) if self.remembers else self._evaluate(coef)
+
+    def _evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
         return self._summed.evaluate(coef)
+
+    @property
+    def remembers(self) -> bool:
+        """Whether asking again for a recent result costs nothing."""
+        return self.predictor.design.matrix.size * self.shape[1] > COSTLY_CELLS and len(self.start) <= MOST_REMEMBERED
 
     def hessian(self, coef: Floats, columns: Indices) -> Floats:
         return self._summed.hessian(coef, columns)
@@ -128,7 +139,7 @@ class GeneralLoss:
 
     def with_columns(self, matrix: Floats, origin: Floats) -> "GeneralLoss":
         """Return the loss of other features, each of size about 1 in solver units, added to the fit at `origin`."""
-        other, (height, width) = copy(self), matrix.shape
+        other, (height, width) = self._copy(), matrix.shape
         design = Design(matrix, None, np.ones(width), np.ones(height))
         predictor = Predictor(design, self.predictor(origin[None])[0], self.predictor.ones)
         other._summed = replace(self._summed, predictor=predictor)
@@ -138,10 +149,15 @@ class GeneralLoss:
         return other
 
     def zoomed(self, factors: Floats) -> Self:
-        other = copy(self)
+        other = self._copy()
         other.units, other.start = replace(self.units, coef=self.units.coef * factors), self.start / factors
         other.diagonal, other.null_gradient = self.diagonal * factors**2, self.null_gradient * factors
         other._scale_columns(factors[:: self.shape[1]][: self.shape[0]])
+        return other
+
+    def _copy(self) -> Self:
+        other = copy(self)
+        other._evaluations = Evaluations()
         return other
 
     def _scale_columns(self, factors: Floats) -> None:

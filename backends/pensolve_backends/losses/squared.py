@@ -79,13 +79,11 @@ class SquaredLoss:
     def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
         if self.moments is None:
             return self._evaluate_rows(coef)
-        contrast = np.empty((len(coef), len(self._means)))
-        contrast[:, :-1], contrast[:, -1] = coef, -1
-        products = contrast @ self._covariance
-        values = np.vecdot(products, contrast) / 2
-        gradients = products[:, :-1].copy()
+        covariance, with_response, variance = self._covariances
+        gradients = coef @ covariance - with_response
+        values = (np.vecdot(gradients - with_response, coef) + variance) / 2
         if not self.has_intercept:  # kept apart from the covariance, which large means would swamp
-            bias = contrast @ self._means
+            bias = coef @ self._means[:-1] - self._means[-1]
             values += bias**2 / 2
             gradients += np.outer(bias, self._means[:-1])
         unsafe: Mask = np.abs(coef) @ self._deviations > LARGEST_SAFE_SPREAD * np.sqrt(self.null_loss)
@@ -188,27 +186,29 @@ class SquaredLoss:
         response = self._survey.centred_response if self.has_intercept else self._required_rows.response
         return response * self.design.root_weights / self.units.predictor
 
-    @property
+    @cached_property
     def _required_rows(self) -> Rows:
         if self.rows is None:
             raise ValueError("this squared loss has no rows")
-        return self.rows
+        return self.rows.in_double()
 
     @cached_property
     def _survey(self) -> Survey:
         return survey(self._required_rows)
 
     @cached_property
-    def _covariance(self) -> Floats:
+    def _covariances(self) -> tuple[Floats, Floats, float]:
+        """Among the features; of each with the response; and the response's own."""
         assert self.moments is not None
-        covariance = self.moments.cross * self._scale
-        covariance *= (self._scale / self.moments.weight)[:, None]
-        return covariance
+        cross, scale, share = self.moments.cross, self._scale, self._scale / self.moments.weight
+        among, last = np.multiply(cross[:-1, :-1], scale[:-1], order="C"), cross[-1] * scale * share[-1]
+        among *= share[:-1, None]
+        return among, last[:-1], last[-1]
 
     @cached_property
     def _gram(self) -> Floats:
-        gram = self._covariance[:-1, :-1].copy()
-        return gram if self.has_intercept else gram + np.outer(self._means[:-1], self._means[:-1])
+        among = self._covariances[0]
+        return among if self.has_intercept else among + np.outer(self._means[:-1], self._means[:-1])
 
     def _evaluate_rows(self, coef: Floats) -> tuple[Floats, Floats]:
         if self._passes is None:

@@ -12,6 +12,7 @@ from pensolve_backends.data.design import Root
 from pensolve_backends.data.moments import Moments
 from pensolve_backends.data.passes import Centring, Passes
 from pensolve_backends.data.rows import Rows
+from pensolve_backends.losses.evaluations import Evaluations
 from pensolve_backends.losses.general import COSTLY_CELLS, GeneralLoss
 from pensolve_backends.losses.likelihood import Likelihood
 from pensolve_backends.losses.predictor import Predictor
@@ -22,8 +23,6 @@ from pensolve_backends.units import Units
 CLOSE = 1e-9
 # Far from the best constant, Newton's step can be wild, so it may only double from this size.
 FIRST_REACH, MOST_STEPS = 2.0, 60
-# Enough evaluations for a long path's last ones to be at hand when the certificate asks for them again.
-REMEMBERED_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -93,6 +92,7 @@ class StreamedLoss(GeneralLoss):
     """
 
     holds_hessian = True  # a pass reads every column anyway, so screening would only add passes
+    remembers = True
 
     def __init__(
         self,
@@ -107,7 +107,7 @@ class StreamedLoss(GeneralLoss):
         marginals = moments.marginals
         self.has_intercept, self.shape, self.largest_factored = intercept, (len(marginals.covariances), 1), np.inf
         self._passes, self._count, self._origin = passes, count, marginals.means[:-1] * intercept
-        self._evaluations: dict[bytes, Floats] = {}
+        self._evaluations = Evaluations()
         self._latest_hessian: tuple[bytes, Floats] | None = None
         scale = self._measure_columns(marginals)
         self.start = np.zeros(len(self.diagonal))
@@ -126,15 +126,9 @@ class StreamedLoss(GeneralLoss):
             ones=float(intercept),
         )
 
-    def evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
-        keys, known = [point.tobytes() for point in coef], self._evaluations
-        if new := [at for at, key in enumerate(keys) if key not in known]:
-            found = self._passes.total(partial(self._form.evaluate, coef[new]))
-            known.update(zip([keys[at] for at in new], found, strict=True))
-        found = np.array([known[key] for key in keys])
-        for key in list(known)[: -REMEMBERED_CELLS // found.shape[1]]:
-            del known[key]
-        return found[:, -1].copy(), found[:, :-1].copy()
+    def _evaluate(self, coef: Floats) -> tuple[Floats, Floats]:
+        found = self._passes.total(partial(self._form.evaluate, coef))
+        return found[:, -1], found[:, :-1]
 
     def hessian(self, coef: Floats, columns: Indices) -> Floats:
         key = coef.tobytes() + columns.tobytes()
@@ -154,7 +148,7 @@ class StreamedLoss(GeneralLoss):
 
     def _scale_columns(self, factors: Floats) -> None:
         self._form = replace(self._form, scale=self._form.scale * factors)
-        self._evaluations, self._latest_hessian = {}, None
+        self._latest_hessian = None
 
     def distances(self, reference: Floats, coef: Floats) -> Floats:
         changes = self._passes.total(partial(self._form.squared_changes, reference, coef))

@@ -16,7 +16,7 @@ from pensolve_backends.threads import blocks, in_parallel
 from pensolve_backends.units import Units
 
 # Enough rows for NumPy's work on a block to outweigh the calls, which threads cannot make at the same time.
-BLOCK_ROWS = 8192
+BLOCK_ROWS, FEWEST_ROWS = 8192, 2048
 PREDICTOR_CELLS = 2**22
 # A sample with this many rows for each coefficient has much the shape of the whole Hessian.
 FLOOR_ROWS = 16
@@ -98,13 +98,16 @@ class Summed:
     @cached_property
     def _parts(self) -> list[tuple[Likelihood, Predictor]]:
         matrix = self.predictor.design.matrix
-        rows = blocks(matrix.shape[0], BLOCK_ROWS)
+        rows = blocks(matrix.shape[0], max(BLOCK_ROWS // self.predictor.outputs, FEWEST_ROWS))
         divisible = isinstance(matrix, np.ndarray) and len(rows) > 1
         parts = [(self.likelihood.take(part, matrix.dtype), part) for part in rows if divisible]
         return [(part, self.predictor.take(at)) for part, at in parts if part] or [(self.likelihood, self.predictor)]
 
-    @np.errstate(all="ignore")  # a trial step may overflow, and is then rejected
     def _sum(self, of_part: Callable[[Likelihood, Predictor], list[Floats]]) -> list[Floats]:
-        quiet = np.errstate(all="ignore")(of_part)  # the setting above does not reach other threads
-        totals = reduce(lambda a, b: list(map(iadd, a, b)), in_parallel(lambda part: quiet(*part), self._parts))
-        return [np.multiply(total, 1 / self.units.objective, out=total) for total in totals]
+        def quietly(part: tuple[Likelihood, Predictor]) -> list[Floats]:
+            with np.errstate(all="ignore"):  # a trial step may overflow, and is then rejected
+                return [np.multiply(total, 1 / self.units.objective, out=total) for total in of_part(*part)]
+
+        totals, *others = in_parallel(quietly, self._parts)
+        with np.errstate(all="ignore"):
+            return reduce(lambda a, b: list(map(iadd, a, b)), others, totals)
