@@ -253,7 +253,8 @@ def _data(argument: str | None, scheduler: str | None) -> Any:
 
 
 def _params(settings: list[str] | None) -> dict[str, Any]:
-    spec = pensolve.parse("\n".join(settings or []) + "\n") if all("=" in item for item in settings or []) else None
+    single = all("=" in item and not {";", "\n"}.intersection(item) for item in settings or [])
+    spec = pensolve.parse("\n".join(settings or []) + "\n") if single else None
     if spec is None or len(spec.given) != len(settings or []):
         raise SpecError("each --set takes one NAME=VALUE", advice="For example: --set λ=0.1")
     return {name: given.values for name, given in spec.given.items()}

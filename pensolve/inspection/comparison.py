@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pensolve.errors import BackendError, SolveError, SpecError
+from pensolve.errors import BackendError, SolveError, SpecError, warn
 from pensolve.fitting.backends import NOT_AN_OPTIMIZATION, all_backends, choose_backends
 from pensolve.fitting.fitted import Fitted
 from pensolve.fitting.fitter import Fitter
@@ -57,6 +57,8 @@ class Comparison(tuple[Entry, ...]):
 def compare_backends(fitter: Fitter, sample: Sample, values: Values) -> Comparison:
     if method := fitter.binding.spec.method:
         raise SpecError(f"there is nothing to compare: {NOT_AN_OPTIMIZATION}", method.span)
+    if fitter.binding.spec.relax:
+        warn("compare solves the penalized problem alone, so its objectives are those without 'relax'.")
     first = values_at(values, 0)
     outcomes: dict[str, tuple[float, Fitted] | str] = {}
     failure = None

@@ -103,6 +103,7 @@ PENALTIES = by_name(
         (STRENGTH,),
         lambda scope, strength: scope.sliding(Table.elastic(strength, 0 * strength), np.array([-1.0, 1.0])),
         ordered=True,
+        fewest_features=2,
         help="Makes runs of neighbouring coefficients exactly equal",
     ),
     Word(
@@ -111,6 +112,7 @@ PENALTIES = by_name(
         (STRENGTH,),
         lambda scope, strength: scope.sliding(Table.elastic(0 * strength, strength), np.array([1.0, -2.0, 1.0])),
         ordered=True,
+        fewest_features=3,
         help="Pulls neighbouring coefficients toward a straight line",
     ),
     Word(
@@ -182,6 +184,7 @@ CONSTRAINTS = by_name(
         (),
         lambda scope: _monotone(scope, 1),
         ordered=True,
+        fewest_features=2,
         help="Keeps effects from falling, in the order written",
     ),
     Word(
@@ -190,6 +193,7 @@ CONSTRAINTS = by_name(
         (),
         lambda scope: _monotone(scope, -1),
         ordered=True,
+        fewest_features=2,
         help="Keeps effects from rising, in the order written",
     ),
     Word(

@@ -14,7 +14,8 @@ class Word:
 
     `formula` has a slot for each argument, by name or by position. `lower` takes a `Scope`, then the arguments with
     one value per path point. A word that `combines` treats features as models to average; one that is `ordered`
-    reads their order. One that `is_defined` is a user's own, and one that `levels_off` is not convex.
+    reads their order, and does nothing with fewer than `fewest_features`. One that `is_defined` is a user's own, and
+    one that `levels_off` is not convex.
     Elastic nets are priors, and with bounds they are the terms under which degrees of freedom are defined.
     `help` is its line in docs/reference.md.
     """
@@ -25,6 +26,7 @@ class Word:
     lower: Callable[..., list[Term]] = lambda scope: []
     combines: bool = False
     ordered: bool = False
+    fewest_features: int = 1
     sums_to_one: bool = False
     is_elastic_net: bool = False
     is_bound: bool = False

@@ -73,7 +73,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _folds(self, spec: Spec, X: Any, y: Any, groups: Any) -> Indices | None:
         """Return None to leave the folds to the spec."""
-        if self.cv is None and groups is None:
+        if self.cv is None and (groups is None or spec.tune.word.name in ("aic", "bic")):
             return None
         if self.cv is None and spec.tune.word.name == "rolling":
             raise ValueError("folds of groups would train on the future. Give the periods as rolling(time=column).")

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pensolve.errors import DataError, SolveError, SpecError
+from pensolve.binding.idle import warn_of_idle_statements
+from pensolve.binding.terms import Binding
+from pensolve.errors import DataError, SolveError, SpecError, warn
 from pensolve.fitting.sample import Sample
 from pensolve.job import Job
 from pensolve.language.names import greek
-from pensolve.language.spec import BackendName
+from pensolve.language.spec import DEFAULT_TUNING, BackendName
 from pensolve.results.cross_validation import CrossValidation, Scoring
 from pensolve.results.model import Model
 from pensolve.tuning.criteria import Criterion
@@ -22,6 +24,9 @@ OF_PREDICTIONS = ("mse", "mae", "auc", "error_rate")
 
 
 def fit_model(job: Job) -> Model:
+    warn_of_idle_statements(job.binding, job.source.description)
+    if "folds" in job.source.description.parts and job.binding.spec.tune.word is not DEFAULT_TUNING.word:
+        job = _on_given_folds(job)
     is_stack, holds_out = job.binding.weights_sum_to_one, job.binding.spec.tune.word.name not in ("aic", "bic")
     if is_stack or job.names.varying:
         _check_metric(job)
@@ -32,6 +37,17 @@ def fit_model(job: Job) -> Model:
     return _with_stack_report(job, model, report_split) if report_split else model
 
 
+def _on_given_folds(job: Job) -> Job:
+    """Folds that are passed in override the spec's tuning rule, of which the `rule` and `metric` remain."""
+    binding, tune = job.binding, job.binding.spec.tune
+    if job.names.varying:
+        warn(f"the folds that were passed are used for cross-validation, in place of 'tune: {tune.span.one_line}'.")
+    kept = {name: node for name, node in tune.arguments.items() if name in ("rule", "metric")}
+    spec = replace(binding.spec, tune=replace(tune, word=DEFAULT_TUNING.word, arguments=kept))
+    rebound = Binding(spec, binding.names, binding.selector, binding.encoding)
+    return replace(job, fitter=replace(job.fitter, binding=rebound))
+
+
 def _split_if_possible(job: Job) -> Split | None:
     try:
         return job.source.split(job.binding)
@@ -40,8 +56,7 @@ def _split_if_possible(job: Job) -> Split | None:
 
 
 def _tuned(job: Job, sample: Sample, split: Split | None) -> Model:
-    tune, name = job.binding.spec.tune, job.names.varying[0]
-    scheme = "cv" if split and "folds" in job.source.description.parts else tune.word.name
+    tune, name, scheme = job.binding.spec.tune, job.names.varying[0], job.binding.spec.tune.word.name
     evidence: Evidence = _holdout(job, split) if split else Criterion(job.fitter, sample)
     if scheme == "loo":
         evidence = LeaveOneOut(job.fitter, job.dataset, sample, evidence)

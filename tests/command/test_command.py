@@ -174,6 +174,7 @@ def test_help_lists_the_commands_and_version_names_the_release(run):
         (["fit", LASSO, "absent.csv"], 2, "absent.csv"),
         (["fit", LASSO, "homes.csv", "--response", "agee"], 2, "Did you mean 'age'?"),
         (["fit", LASSO, "homes.csv", "--set", "0.1"], 2, "NAME=VALUE"),
+        (["fit", LASSO, "homes.csv", "--set", "λ=1; loss: huber(1)"], 2, "NAME=VALUE"),
         (["fit", LASSO, "homes.csv", "--set", "α=1"], 2, "used nowhere"),
         (["fit", "constraint: l2_ball(1)", "homes.csv", "--backend", "native"], 2, "declines"),
         (["fit", LASSO, "homes.csv", "-o", "homes.csv"], 2, "also an input"),
