@@ -1,7 +1,7 @@
 """A definition as a word of the vocabulary: a table where it has one, and otherwise a function for CVXPY."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from pensolve.definitions.piecewise import loss_table, penalty_tables
 from pensolve.definitions.reading import Definition
 from pensolve.errors import SpecError
 from pensolve.language.arguments import Real
-from pensolve.language.losses import OF_MEANS, Loss
+from pensolve.language.losses import OF_CLASSES, OF_MEANS, Loss
 from pensolve.language.names import english, spelled
 from pensolve.language.scope import Scope
 from pensolve.language.word import Word
@@ -34,6 +34,13 @@ def as_word(definition: Definition, formula: str) -> Word:
     return Loss(
         name, formula, arguments, is_defined=True, build=build, form="defined", metrics=metrics, is_likelihood=False
     )
+
+
+def on_two_classes(word: Word) -> Loss:
+    """Return a defined loss that reads two classes as y = ±1, and predicts by the sign of η."""
+    assert isinstance(word, Loss)
+    formula, build = f"{word.formula}, with y = ±1", partial(word.build, of_signs=True)
+    return replace(word, formula=formula, build=build, domain="signs", link="sign", metrics=("loss", *OF_CLASSES))
 
 
 def _argument(definition: Definition, written: str) -> Real:
@@ -62,8 +69,12 @@ def lower_penalty(definition: Definition, scope: Scope, *arguments: Floats) -> l
     return scope.convex(definition.name, weight, [functions[setting] for setting in settings])
 
 
-def _build_loss(definition: Definition, response: Response, weights: Floats, *arguments: float) -> RowWise:
+def _build_loss(
+    definition: Definition, response: Response, weights: Floats, *arguments: float, of_signs: bool = False
+) -> RowWise:
     names, y = dict(zip(map(english, definition.defaults), arguments, strict=True)), response.values
+    if of_signs:
+        _RowFormula(definition, names).require_margin()
     found = loss_table(
         definition.body, {name: np.array([value]) for name, value in names.items()}, definition.inputs, y
     )
@@ -131,3 +142,15 @@ class _RowFormula(_Bound):
         import cvxpy as cp
 
         self.expression(y, 0 * y, 1.0, cp.Variable(len(y)))
+
+    @np.errstate(all="ignore")
+    def require_margin(self) -> None:
+        """A loss that was written for y in {0, 1} would be another loss at ±1, and shows it by its lack of symmetry."""
+        eta = np.linspace(-5, 5, 38)
+        y = np.ones(len(eta))
+        if not np.allclose(self.value(y, eta), self.value(-y, -eta), equal_nan=True):
+            message = (
+                f"Classifier reads two classes as y = −1 and y = 1, so {self.definition.name} must treat them alike"
+            )
+            advice = "Write it in the margin y*f, as in pos(1 - y*f)^2. To weigh the classes, pass sample_weight."
+            raise SpecError(message, self.definition.body.span, advice)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pensolve.definitions.library import defined_words, read_spec_file, statements_of, used_sources
 from pensolve.definitions.registered import REGISTERED
+from pensolve.definitions.words import on_two_classes
 from pensolve.errors import SpecError, suggestion
 from pensolve.language.arguments import Choice, Column, Switch
 from pensolve.language.calls import KINDS, Use, Words, read_use
@@ -46,16 +47,19 @@ def parse_text(text: str, file: str | None) -> Spec:
     return assemble(source, used_sources(source))
 
 
-def assemble(source: syntax.Source, used: tuple[syntax.Source, ...]) -> Spec:
-    return _assembled(source, used, tuple(REGISTERED.items()))
+def assemble(source: syntax.Source, used: tuple[syntax.Source, ...], *, classifies: bool = False) -> Spec:
+    """If the caller `classifies`, a defined loss reads two classes, and otherwise a number."""
+    return _assembled(source, used, tuple(REGISTERED.items()), classifies)
 
 
 @lru_cache(maxsize=64)
 def _assembled(
-    source: syntax.Source, used: tuple[syntax.Source, ...], registered: tuple[tuple[str, Word], ...]
+    source: syntax.Source, used: tuple[syntax.Source, ...], registered: tuple[tuple[str, Word], ...], classifies: bool
 ) -> Spec:
     defined = defined_words([*used, source])
     defined["penalty"] = dict(registered) | defined["penalty"]
+    if classifies:
+        defined["loss"] = {name: on_two_classes(word) for name, word in defined["loss"].items()}
     words = {kind: {**built_in, **defined.get(kind, {})} for kind, built_in in KINDS.items()}
     readers = _readers(words)
     fields: dict[str, Any] = {"penalty": [], "constraint": [], "given": {}, "groups": {}, "levels": {}}

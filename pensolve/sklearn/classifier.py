@@ -29,7 +29,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     The parameters and attributes are those of `Regressor`, with these differences. A spec without a loss gets
     `logistic` for two classes, and `multinomial` for more. `coef_` is classes × features; for two classes it has one
-    row, which favours `classes_[1]` whatever the spec's positive class. Under `hinge` there is no `predict_proba`.
+    row, which favours `classes_[1]` whatever the spec's positive class. A defined loss reads two classes as y = ±1,
+    as `hinge` does, and neither has `predict_proba`.
     """
 
     classes_: NDArray[Any]
@@ -67,7 +68,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """The loss goes in before the parse, which checks other statements, such as the metric, against it."""
         text, file = (self.spec.text, None) if isinstance(self.spec, Spec) else read_source(self.spec)
         source = syntax.Source(text if _names_loss(text) else f"{text}\nloss: {default_loss}", file)
-        spec = assemble(source, self.spec.used if isinstance(self.spec, Spec) else used_sources(source))
+        spec = assemble(
+            source, self.spec.used if isinstance(self.spec, Spec) else used_sources(source), classifies=True
+        )
         if not holds_labels(spec):
             raise SpecError(f"{spec.family.name} loss is not for classes", spec.loss.span, "Use Regressor.")
         return spec

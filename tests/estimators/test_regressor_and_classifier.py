@@ -189,3 +189,32 @@ def test_groups_follow_the_specs_count_of_folds_and_never_replace_a_rolling_orig
     assert len(Regressor(f"{RAW_LASSO}; tune: cv(3)").fit(X, Y, groups=groups).model_.cv.scores) == 3
     with pytest.raises(ValueError, match="train on the future"):
         Regressor(f"{RAW_LASSO}; tune: rolling").fit(X, Y, groups=groups)
+
+
+@pytest.mark.parametrize("tune", ["aic", "bic"])
+def test_groups_leave_a_criterion_alone_and_cv_takes_its_place(tune):
+    regressor, groups = Regressor(f"{RAW_LASSO}; tune: {tune}"), np.arange(len(Y)) % 6
+    assert regressor.fit(X, Y, groups=groups).model_.cv.scheme == tune
+    with pytest.warns(pensolve.PensolveWarning, match="in place of"):
+        assert len(regressor.set_params(cv=3).fit(X, Y).model_.cv.scores) == 3
+
+
+@pytest.mark.parametrize(("body", "built_in"), [("pos(1 - y*f)", "hinge"), ("softplus(-y*f)", "logistic")])
+def test_a_defined_loss_reads_two_classes_as_signs(body, built_in, tmp_path):
+    y, rest = np.where(TREES == "oak", "oak", "elm"), "penalty: ridge(λ); λ = [0.1, 1]; tune: cv(3, metric=auc)"
+    own = Classifier(f"define loss own(y, f) = {body}; loss: own; {rest}").fit(X, y)
+    expected = Classifier(f"loss: {built_in}; {rest}").fit(X, y)
+    close(own.coef_, expected.coef_, 1e-4)
+    close(own.model_.cv.scores, expected.model_.cv.scores)
+    own.model_.save(tmp_path / "model.json")
+    for model in own, pickle.loads(pickle.dumps(own)), pensolve.load(tmp_path / "model.json"):
+        assert_array_equal(model.predict(X), expected.predict(X))
+    assert not hasattr(own, "predict_proba")
+    with pytest.raises(ValueError, match="Only binary"):
+        own.fit(X, TREES)
+
+
+@pytest.mark.parametrize("body", ["softplus(f) - y*f", "pos(1 - (2*y - 1)*f)"])
+def test_a_defined_loss_that_was_written_for_0_and_1_is_refused(body):
+    with pytest.raises(pensolve.SpecError, match="y = −1 and y = 1"):
+        Classifier(f"define loss own(y, f) = {body}; loss: own; penalty: ridge(1)").fit(X, Y > 4)
