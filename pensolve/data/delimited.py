@@ -33,9 +33,11 @@ class DelimitedTable(FrameTable):
     """Columns of numbers are parsed as the file is read, and read again as text if they serve as labels."""
 
     def __init__(self, frame: pl.DataFrame, source: Source, layout: Layout, file: str) -> None:
-        (frame, names), decimal = without_margins(frame, layout.names, file), layout.decimal
-        if decimal not in GROUPERS and set(frame.dtypes) == {pl.String}:
-            decimal = decimal_mark(pl.concat(frame.get_columns()), decimal)
+        if (decimal := layout.decimal) not in GROUPERS and _text_of(frame).str.contains(r"[.,][0-9]").any():
+            if set(frame.dtypes) != {pl.String}:  # a parsed number no longer shows its mark
+                frame = _scan(source, layout, ()).collect().head(frame.height)
+            decimal = decimal_mark(_text_of(frame), decimal)
+        frame, names = without_margins(frame, layout.names, file)
         frame = without_totals(frame, decimal, file)
         super().__init__(nw.from_native(frame), file, decimal=decimal, names=names)
         self._source, self._layout = source, layout
@@ -90,15 +92,19 @@ def _read_if_regular(source: Source, stream: IO[bytes], layout: Layout) -> pl.Da
         return None
     closing_blanks = max(0, tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1)
     frame = frame.head(max(0, frame.height - closing_blanks))
-    texts = [frame.to_series(at) for at, kind in enumerate(frame.dtypes) if kind == pl.String]
-    text = pl.concat(texts) if texts else pl.Series(dtype=pl.String)
-    if text.str.contains(f"[{layout.quote}\r\n]").any():
+    text = _text_of(frame)
+    if text.str.contains(rf"[{layout.quote}\\\r\n]").any():
         return None
     if not is_blank(frame[:, -1]).any():
         return frame
     inside = text.str.count_matches(layout.separator, literal=True).sum()
     padded = _count(stream, layout, layout.separator) != inside + gaps * frame.height
     return None if padded or _has_blank_row(frame) else frame
+
+
+def _text_of(frame: pl.DataFrame) -> pl.Series:
+    texts = [frame.to_series(at) for at, kind in enumerate(frame.dtypes) if kind == pl.String]
+    return pl.concat(texts) if texts else pl.Series(dtype=pl.String)
 
 
 def _part(stream: IO[bytes], start: int) -> bytes:

@@ -28,6 +28,10 @@ MOST_COLUMNS = 2**20
 SEPARATORS = "\t;|, "
 # Excel's way to state the separator.
 SEPARATOR_LINE = re.compile(r'"?sep=([ -~\t])"?[,;\t ]*[\r\n]', re.IGNORECASE)
+# The header that R's write.table gives by default, under which commas can only be decimal marks or text.
+SPACED_NAMES = re.compile(r'"[^"\r\n]*"( "[^"\r\n]*")+[\r\n]')
+# R's write.table puts a backslash before a quote in a cell. Where quotes are doubled, this cannot occur.
+ESCAPED_QUOTE = re.compile(r'\\"[^"\s,;|]')
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def read_layout(stream: IO[bytes], file: str) -> Layout:
     rows = [record.cells for record in sample]
     at = find_header(rows)
     place, body = f"line {sample[at].first}", rows[at + 1 :]
-    header = _full_header(rows[at], body, labels_quoted := f"\n{quote}" in text)
+    header = _full_header(rows[at], body, separator, labels_quoted := f"\n{quote}" in text)
     names = column_names(header, place, file)
     warn_of_title(rows[:at], place, file)
     if header == ["", *rows[at]] and separator == "," and not labels_quoted:  # a decimal comma looks just the same
@@ -100,13 +104,17 @@ def records(
     lines: Iterable[str], separator: str, quote: str, *, strict: bool, skipping: int = 0, elsewhere: int = 0
 ) -> Iterator[Record]:
     """Split lines into cells. A `csv.Error` names the line on which the faulty row starts."""
-    rest, done = islice(lines, skipping, None), elsewhere + skipping
+    rest, done = map(_with_doubled_quotes, islice(lines, skipping, None)), elsewhere + skipping
     reader = csv.reader(rest, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
     try:
         for cells in reader:
             yield Record(done + 1, done := elsewhere + skipping + reader.line_num, cells)
     except csv.Error as error:
         raise csv.Error(f"line {done + 1} cannot be read: {error}") from None
+
+
+def _with_doubled_quotes(line: str) -> str:
+    return line.replace('\\"', '""') if ESCAPED_QUOTE.search(line) else line
 
 
 def _head(stream: IO[bytes]) -> bytes:
@@ -130,19 +138,21 @@ def _sample(text: str, separator: str, quote: str) -> list[Record]:
 
 def _find_separator(text: str, quote: str) -> str:
     """Return the separator that best makes a table. For a single column, it is one that the cells lack."""
+    if SPACED_NAMES.match(text):
+        return " "
     scores: dict[str, tuple[bool, float]] = {}
     for separator in (separator for separator in SEPARATORS if separator in text):
         if not (rows := [record.cells for record in _sample(text, separator, quote)]):
             return separator
         header, *body = islice(rows, find_header(rows), None)
-        header, width = _full_header(header, body, f"\n{quote}" in text), usual_width(rows)
+        header, width = _full_header(header, body, separator, f"\n{quote}" in text), usual_width(rows)
         in_prose = separator == " " and (scores or not any(map(NUMERAL.fullmatch, rows[-1])) or len(header) != width)
         if len(header) > 1 and not in_prose:
             scores[separator] = len(header) == width, sum(len(row) == width for row in rows) / len(rows)
     return max(scores, key=scores.__getitem__, default="\t")
 
 
-def _full_header(header: list[str], body: Sequence[list[str]], labels_quoted: bool) -> list[str]:
+def _full_header(header: list[str], body: Sequence[list[str]], separator: str, labels_quoted: bool) -> list[str]:
     """Square a header with rows that all have one cell more or less, where the reason is plain."""
     lengths = {len(row) for row in body}
     if lengths == {len(header) - 1} and not header[-1]:
@@ -153,6 +163,8 @@ def _full_header(header: list[str], body: Sequence[list[str]], labels_quoted: bo
         return [*header, ""]
     # R's write.table leaves out the name of its row names, which are distinct, and quoted unless it is told not to.
     labels = [row[0] for row in body]
-    counting = all(map(str.isdecimal, labels)) and all(float(a) < float(b) for a, b in pairwise(labels))
+    counting = all(map(str.isdecimal, labels))
+    if counting and separator == ",":  # they could be the whole parts of numbers with a decimal comma
+        counting = all(float(a) < float(b) for a, b in pairwise(labels))
     evident = labels_quoted or (len(header) > 1 and (counting or not any(map(NUMERAL.fullmatch, labels))))
     return ["", *header] if evident and len(set(labels)) == len(labels) else header

@@ -3,17 +3,20 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
 from pensolve.data.delimited import read_rows
 from pensolve.data.dialect import SAVE_AS_UTF8, Layout, read_layout, records
 from pensolve.data.files import GZIP, damaged_gzip
-from pensolve.errors import DataError
+from pensolve.data.numerals import GROUPERS, Mark
+from pensolve.errors import DataError, held_warnings
 from pensolve.streaming.partitions import Block, Wanted, block_rows
 
 # The text that is read at once is about this long for each cell of a block.
@@ -54,12 +57,35 @@ class DelimitedFile:
         return [self]
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
-        layout, rows = replace(self.layout, encoding="utf_8"), 0
-        for content in self._stretches():
-            only_header = layout.lines_before_rows and _lines(content.rstrip(b"\r\n")) < layout.lines_before_rows
-            if not only_header and len((table := read_rows(content, layout, self.file)).rows):
+        rows = 0
+        for content, layout in self._stretches_with_rows():
+            if layout.decimal not in GROUPERS and self._may_hold_mark(content):
+                layout = replace(layout, decimal=self._later_mark)
+            if len((table := read_rows(content, layout, self.file)).rows):
                 table.rows_before, rows = rows, rows + len(table.rows)
                 yield Block(table)
+
+    @cached_property
+    def _later_mark(self) -> Mark:
+        """The first decimal mark that the rows show, for a file whose head shows none."""
+        with held_warnings():
+            marks = (
+                read_rows(content, replace(layout, numeric=()), self.file).decimal
+                for content, layout in self._stretches_with_rows()
+                if self._may_hold_mark(content)
+            )
+            return next((mark for mark in marks if mark in GROUPERS), self.layout.decimal)
+
+    def _may_hold_mark(self, content: bytes) -> bool:
+        """A quick test, which spares a file of whole numbers the search. Among commas, a decimal comma is quoted."""
+        quoted = rf"{self.layout.quote}[^,\n{self.layout.quote}]+" if self.layout.separator == "," else ""
+        return any(re.search(pattern.encode(), content) for pattern in (r"\.\d", quoted + r",\d"))
+
+    def _stretches_with_rows(self) -> Iterator[tuple[bytes, Layout]]:
+        layout = replace(self.layout, encoding="utf_8")
+        for content in self._stretches():
+            if not (layout.lines_before_rows and _lines(content.rstrip(b"\r\n")) < layout.lines_before_rows):
+                yield content, layout
             layout = replace(layout, lines_before_rows=0, lines_elsewhere=layout.lines_elsewhere + _lines(content))
 
     def _stretches(self) -> Iterator[bytes]:
@@ -110,3 +136,14 @@ def unpacked(path: Path, file: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
 
 def _lines(content: bytes) -> int:
     return content.count(b"\n") or content.count(b"\r")
+
+
+def sharing_a_mark(files: list[DelimitedFile]) -> list[DelimitedFile]:
+    """Give the files whose heads show no decimal mark the first that another's shows."""
+    shown = next((file.layout.decimal for file in files if file.layout.decimal in GROUPERS), None)
+    return [
+        replace(file, layout=replace(file.layout, decimal=shown))
+        if shown and file.layout.decimal not in GROUPERS
+        else file
+        for file in files
+    ]

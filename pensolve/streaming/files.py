@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from pensolve.data.files import format_of, read_file
 from pensolve.data.roles import Inputs
 from pensolve.errors import DataError, held_warnings, warn
-from pensolve.streaming.delimited import DelimitedFile, unpacked
+from pensolve.streaming.delimited import DelimitedFile, sharing_a_mark, unpacked
 from pensolve.streaming.joined import joined
 from pensolve.streaming.parquet import ParquetFile
 from pensolve.streaming.partitions import Piece
@@ -81,11 +81,9 @@ def find_files(name: str, *, required: bool) -> Files | None:
     if unread := {key for file, kind in formats.items() if kind == "text" for key in _constants(file, name)}:
         warn(f"{name}: a folder's name makes a column only above Parquet files, so not for {listed(sorted(unread))}.")
     with held_warnings() as warnings:
-        files = [
-            ParquetFile.at(file, _constants(file, name)) if kind == "Parquet" else DelimitedFile.at(file)
-            for file, kind in formats.items()
-        ]
-    return Files(name, files, warnings)
+        parquet = [ParquetFile.at(file, _constants(file, name)) for file, kind in formats.items() if kind == "Parquet"]
+        text = sharing_a_mark([DelimitedFile.at(file) for file, kind in formats.items() if kind == "text"])
+    return Files(name, [*parquet, *text], warnings)
 
 
 def _in_folder(name: str) -> list[str]:

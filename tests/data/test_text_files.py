@@ -332,3 +332,40 @@ def test_short_text_that_is_valid_utf_8_is_read_as_that(file):
 def test_a_decimal_comma_that_passes_for_row_labels_draws_a_warning(file):
     with pytest.warns(PensolveWarning, match="one cell more than the header"):
         assert read_table(str(file("id,y\n1,2,5\n2,3,5\n"))).names == ["", "id", "y"]
+
+
+# R's write.table, for a data frame that was sorted: with dec = ",", and with quote = FALSE.
+FROM_R = {
+    "decimal commas": """"size" "kind" "new" "y"
+"3" 1,5 "a \\"b\\"" TRUE 1e+05
+"1" 2,25 "c" FALSE 2,5
+"6" NA "c" TRUE 3
+"2" 4,5 "a \\"b\\"" FALSE 7,5
+"5" 3,5 "c" TRUE 1,5
+"4" 0,5 "c" FALSE 4
+""",
+    "no quotes": """size kind new y
+3 1.5 a"b" TRUE 1e+05
+1 2.25 c FALSE 2.5
+6 NA c TRUE 3
+2 4.5 a"b" FALSE 7.5
+5 3.5 c TRUE 1.5
+4 0.5 c FALSE 4
+""",
+}
+
+
+@pytest.mark.parametrize("wrap", [str, pensolve.scan])
+@pytest.mark.parametrize("form", FROM_R)
+def test_what_write_table_gives_is_the_data_frame(form, wrap, tmp_path):
+    (file := tmp_path / "data.txt").write_text(FROM_R[form])
+    odd, spec = 'a"b"' if form == "no quotes" else 'a "b"', "penalty: ridge(1); missing: drop"
+    frame = {
+        "size": [1.5, 2.25, np.nan, 4.5, 3.5, 0.5],
+        "kind": [odd, "c", "c", odd, "c", "c"],
+        "new": [1, 0] * 3,
+        "y": [1e5, 2.5, 3, 7.5, 1.5, 4],
+    }
+    model, expected = pensolve.fit(spec, wrap(file)), pensolve.fit(spec, frame)
+    assert model.feature_names == expected.feature_names
+    same_fit(model, expected)

@@ -12,6 +12,7 @@ from parts import agree, cut, spec_for, write_parts
 import pensolve
 from pensolve import DataError, PensolveWarning
 from pensolve.streaming import opening
+from pensolve.streaming.delimited import DelimitedFile
 
 RIDGE = spec_for("amount", "penalty: ridge(0.1)")
 TUNED = spec_for("amount", "penalty: ridge(λ); λ = [1, 0.1]")
@@ -41,6 +42,51 @@ SAVED = {
 def test_a_messy_csv_reads_as_a_small_one_does(form, table, tmp_path, small_blocks):
     (file := tmp_path / "data.csv").write_bytes(SAVED[form](table))
     agree(TUNED, file, table)
+
+
+@pytest.mark.filterwarnings("ignore:.*is read as")
+@pytest.mark.parametrize("files", [1, 2])
+@pytest.mark.parametrize(
+    ("separator", "early", "late", "values"),
+    [
+        (";", "7", "2,5", (7, 2.5)),
+        (";", "1,234", "2,5", (1.234, 2.5)),
+        (";", "1.234", "2,5", (1234, 2.5)),
+        (";", "1.234", "2.5", (1.234, 2.5)),
+        ("\t", "1.234", "2,5", (1234, 2.5)),
+        ("\t", "1,234", "2.5", (1234, 2.5)),
+        (",", '"1,234"', '"2,5"', (1.234, 2.5)),
+    ],
+)
+def test_a_decimal_mark_that_shows_late_holds_for_all_the_rows(
+    files, separator, early, late, values, tmp_path, small_blocks
+):
+    rows = [(early, "3", at % 7) for at in range(900)] + [("4", late, at % 5) for at in range(30)] + [(1, 1, 1)]
+    for number, part in enumerate([rows] if files == 1 else [rows[:900], rows[900:]]):
+        lines = (separator.join(map(str, row)) for row in [("a", "b", "y"), *part])
+        (tmp_path / f"{number}.csv").write_text("\n".join(lines))
+    numbers = [[dict(zip((early, late), values, strict=True)).get(cell, cell) for cell in row] for row in rows]
+    clean = pl.DataFrame([list(map(float, row)) for row in numbers], ["a", "b", "y"], orient="row")
+    data, spec = tmp_path / "0.csv" if files == 1 else tmp_path, "features: all; penalty: ridge(0.1)"
+    _, expected = agree(spec, data, clean)
+    same_fit(pensolve.fit(spec, data), expected)
+
+
+def test_a_file_has_one_decimal_mark_however_it_is_cut(tmp_path, small_blocks):
+    cells = ["7"] * 1500 + ["2,5"] * 300 + ["7"] * 1500 + ["2.5"] * 100
+    (file := tmp_path / "data.csv").write_text("a;y\n" + "".join(f"{cell};{at % 7}\n" for at, cell in enumerate(cells)))
+    for data in file, pensolve.scan(file):
+        with pytest.raises(DataError, match=r"row 3301.*decimal mark is a comma"):
+            pensolve.fit("", data)
+
+
+def test_whole_numbers_are_not_searched_for_a_decimal_mark(tmp_path, spy):
+    (file := tmp_path / "data.csv").write_text(
+        '"a","b","y"\n' + "".join(f'{at % 3},"k{at % 2}",{at}\n' for at in range(9))
+    )
+    tests = spy(DelimitedFile, "_may_hold_mark")
+    pensolve.fit("", pensolve.scan(file))
+    assert tests and not any(found for _, found in tests)
 
 
 def test_a_title_and_blank_rows_are_warned_of_once(table, tmp_path, small_blocks):
