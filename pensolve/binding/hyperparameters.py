@@ -15,6 +15,7 @@ from pensolve.language.calls import Use
 from pensolve.language.candidates import MOST_CANDIDATES, distinct_candidates
 from pensolve.language.names import english, greek
 from pensolve.language.spec import Spec
+from pensolve.language.statements import SETTINGS
 from pensolve.language.vocabulary import RELAX
 from pensolve_backends.arrays import Floats
 from pensolve_grammar import syntax
@@ -95,6 +96,7 @@ def resolve_hyperparameters(spec: Spec, passed: Mapping[str, Any]) -> Hyperparam
     for name in given:
         if name not in uses and name not in tables:
             advice = suggestion(name, [*uses, *tables]) or "The spec has no hyperparameters."
+            advice = f"For the setting, write '{name}: …'." if name.lower() in SETTINGS else advice
             span = spec.given[name].span if name in spec.given else None
             raise SpecError(f"{greek(name)!r} is given a value, but used nowhere", span, advice)
     for name, node in tables.items():

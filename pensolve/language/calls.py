@@ -50,13 +50,14 @@ def read_use(node: syntax.Node, kind: str, words: Words = KINDS) -> Use:
     """Read `word`, `word(arguments)` or either followed by `on columns`."""
     subject, columns = (node.subject, node.columns) if isinstance(node, syntax.On) else (node, None)
     name, given = (subject.name, subject.arguments) if isinstance(subject, syntax.Call) else (subject, ())
+    noun = "tuning rule" if kind == "tune" else kind
     if not isinstance(name, syntax.Name):
-        raise SpecError(f"expected one {kind} here", node.span, _advice_on_form(node, kind))
+        raise SpecError(f"expected one {noun} here", node.span, _advice_on_form(node, kind))
     word = words[kind].get(name.text.lower())
     if word is None:
         home = next((other for other, own in words.items() if name.text.lower() in own), None)
         advice = f"It belongs after '{home}:'." if home else suggestion(name.text, words[kind])
-        raise SpecError(f"unknown {kind.replace('tune', 'tuning rule')} {name.text!r}", name.span, advice)
+        raise SpecError(f"unknown {noun} {name.text!r}", name.span, advice)
     if columns and kind in ("loss", "method", "tune"):
         raise SpecError(f"{word.name} does not take 'on'", columns.span)
     use = Use(word, _match(word, given, subject.span), columns, node.span)

@@ -170,7 +170,7 @@ LOSSES = by_name(
     ),
     Loss(
         "cox",
-        "{event}ᵢ·(log Σ wₖe^ηₖ over the rows k at risk − ηᵢ), with {ties}'s rule for ties",
+        "{event}ᵢ·(log Σ wₖe^ηₖ over the rows k at risk − ηᵢ), with {ties} as the rule for tied times",
         (Column("event", required=True), Choice("ties", "efron", ("efron", "breslow"))),
         build=_cox,
         domain="times",

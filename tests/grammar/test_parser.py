@@ -124,6 +124,18 @@ def test_a_node_knows_its_place():
         ("features: a, on", (1, 14), 'quote it: "on"'),
         ("features: a,\nloss: squared", (2, 5), "goes on into this one"),
         ("features: all except a except b", (1, 24), "unexpected 'except'"),
+        ("group serum: s1, s2", (1, 12), "expected '=' after 'group serum'"),
+        ('levels "age band": a, b', (1, 18), "expected '=' after"),
+        ("define own(b) = sum(b^2)", (1, 11), "define penalty name"),
+        ("define penalty own(b): sum(b^2)", (1, 22), "define penalty name"),
+        ("penalty lasso(1)", (1, 1), "Did you mean 'penalty: …'"),
+        ("features: all except a and b", (1, 24), "with commas"),
+        ("constraint: a => 0", (1, 16), "Write >="),
+        ("constraint: a != 0", (1, 15), "The relations are"),
+        ("constraint: a >= 0 or b >= 0", (1, 20), "only by 'and'"),
+        ("constraint: a >= –1", (1, 18), "For a minus"),
+        ("y ~ a + b", (1, 3), "response: y"),
+        ("loss: squared\u200b", (1, 14), "invisible"),
     ],
 )
 def test_a_fault_says_where_and_what(text, place, says):

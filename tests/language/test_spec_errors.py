@@ -82,6 +82,7 @@ def test_a_misspelling_is_marked_and_corrected(spec, wrong, meant):
         ("features: size, y", "size, y", "is the response"),
         ("features: size except size", "size except size", "selects no"),
         ("group a = b; group b = a; penalty: lasso(1) on a", "a", "contains itself"),
+        ("penalty: lasso(1); relax = 0.5", "relax", "write 'relax: …'"),
         ("penalty: lasso(λ); tune: cv(1)", "1", "at least 2"),
         ("penalty: lasso(λ); tune: cv(rule=best)", "best", "min, 1se"),
     ],
