@@ -163,13 +163,13 @@ def _find_role(table: Table, part: str, passed: Any, label: Label | None, *, opt
 
 
 def _columns_taken(table: Table, role: Role, passed: Any, label: Label | None, part: str, wary: bool) -> list[int]:
-    """Return the columns that a part keeps from being features: its own, or any that its values stand in for.
+    """Return the columns that a part keeps from being features: its own, the spec's, and any that its values copy.
 
     If `wary`, warn of a column that the values are named after, and that orders the rows as they do.
     """
-    if role.table is table:
-        return [role.column]
     taken = [named.start] if label and (named := table.lookup.find(label.text)) else []
+    if role.table is table:
+        return [role.column, *taken]
     names = (
         () if isinstance(table, ArrayTable) else (getattr(passed, "name", ""), *getattr(passed, "columns", ()), part)
     )
