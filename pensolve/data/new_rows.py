@@ -9,7 +9,7 @@ from pensolve.data.array_table import ArrayTable
 from pensolve.data.candidates import log_densities, mixture
 from pensolve.data.cells import find_cells, offset_values, refuse_unusable
 from pensolve.data.encoding import Encoding, recode
-from pensolve.data.roles import Role
+from pensolve.data.roles import Role, takes_log
 from pensolve.data.sources import as_column
 from pensolve.data.table import Table
 from pensolve.errors import DataError, did_you_mean, warn
@@ -110,13 +110,13 @@ def _offset(encoding: Encoding, table: Table, passed: Any) -> Floats:
     rule, allow_missing = encoding.offset, encoding.missing == "drop"
     if isinstance(passed, str):
         role = Role(table, _required(table, passed, "this column was named as the offset"))
-        rule = rule if rule and rule.column == role.name else None
     elif passed is not None:
-        role, rule = Role(as_column(passed, "offset", len(table.rows)), 0), None
+        role = Role(as_column(passed, "offset", len(table.rows)), 0)
     elif rule is None:
         return np.zeros(len(table.rows))
     elif rule.column is None:
         raise DataError("the model was fitted with an offset", "Pass the new rows' offset as offset=.")
     else:
         role = Role(table, _required(table, rule.column, "the model's offset comes from this column"))
-    return offset_values(role, log=rule is not None and rule.log, allow_missing=allow_missing)
+    log = takes_log(role, table, rule.column if rule and rule.log else None)
+    return offset_values(role, log=log, allow_missing=allow_missing)

@@ -19,6 +19,9 @@ from pensolve_backends.arrays import Floats, Indices, Mask
 UNNAMED = ("", "Unnamed: 0")
 NONE_GIVEN, NONE_LEFT = "the data has no rows", "no row is left: each has weight 0 or a missing value"
 
+# A copy that went through float32 agrees to this share.
+SINGLE_PRECISION = 1e-6
+
 
 class NoRows(DataError):
     """Every row is left out."""
@@ -129,10 +132,25 @@ def assign_roles(spec: Spec, table: Table, inputs: Inputs) -> Roles:
     if role := parts.get("offset"):
         if not spec.family.takes_offset:
             raise SpecError(f"{spec.family.name} loss takes no offset", spec.loss.span)
-        logged = table.lookup.find(spec.offset.column.text) if spec.offset and spec.offset.log else None
-        log = role.table is table and logged is not None and logged.start == role.column
+        log = takes_log(role, table, spec.offset.column.text if spec.offset and spec.offset.log else None)
         offset = OffsetRule(role.name if role.table is table else None, log)
     return Roles(table, features, parts, offset)
+
+
+def takes_log(offset: Role, table: Table, logged: str | None) -> bool:
+    """Whether the offset is the column whose logarithm the spec takes. Refuse a copy, which would get none."""
+    if logged is None or (found := table.lookup.find(logged)) is None:
+        return False
+    if offset.table is table and offset.column == found.start:
+        return True
+    try:
+        own, raw = offset.numbers(), table.vector(found.start)
+    except DataError:
+        return False  # a replaced column may hold anything
+    if (raw > 0).any() and np.allclose(own, raw, rtol=SINGLE_PRECISION, atol=0, equal_nan=True):
+        message = f"the offset equals the column {logged!r}, but would be added without the log that the spec takes"
+        raise DataError(message, f"Pass its logarithm, or offset={logged!r}.", file=table.file)
+    return False
 
 
 def _check_alignment(data: Any, passed: Any, part: str) -> None:

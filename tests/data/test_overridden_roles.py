@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from builders import homes
+from builders import close, homes
 
 import pensolve
+from pensolve import DataError
 
 RIDGE = "penalty: ridge(0.1)"
+LOGGED = f"{RIDGE}; features: size, age; offset: log(old)"
 ROWS = np.arange(60)
 DATA = homes().assign(old=1.5 + ROWS % 3, new=1.5 + ROWS % 4)
 
@@ -34,3 +36,19 @@ def test_the_displaced_column_is_a_feature_only_if_it_is_named(part, statement, 
     assert "old" not in pensolve.fit(f"{spec}; features: all except age", form(DATA), **by_name).feature_names
     assert pensolve.fit(f"{spec}; features: age, old", form(DATA), **by_name).feature_names == ["age", "old"]
     assert pensolve.fit(spec, form(DATA.drop(columns="old")), **by_name).feature_names == by_values.feature_names
+
+
+@pytest.mark.parametrize("raw", [DATA["old"], list(DATA["old"]), DATA["old"].to_numpy() * (1 + 1e-7), "copy"])
+def test_raw_values_for_a_logged_offset_are_refused(raw):
+    data = DATA.assign(copy=DATA["old"])
+    with pytest.raises(DataError, match="without the log"):
+        pensolve.fit(LOGGED, data, offset=raw)
+    with pytest.raises(DataError, match="offset='old'"):
+        pensolve.fit(LOGGED, data).predict(data, offset=raw)
+
+
+@pytest.mark.parametrize("old", [DATA["old"], 0.0, np.nan, "unknown"])
+def test_other_offsets_are_added_as_they_are_whatever_the_column_holds(old):
+    model, logs, data = pensolve.fit(LOGGED, DATA), np.log(DATA["old"].to_numpy()), DATA.assign(old=old)
+    close(pensolve.fit(LOGGED, data, offset=logs).coef, model.coef, 1e-12)
+    close(model.predict(data, offset=0 * logs) + logs, model.predict(DATA), 1e-12)
