@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pensolve.binding.hyperparameters import Hyperparameters, resolve_hyperparameters
+from pensolve.binding.idle import warn_of_idle_statements
 from pensolve.binding.terms import Binding
 from pensolve.data.dataset import Dataset, load_dataset
 from pensolve.data.roles import Inputs
@@ -80,6 +81,10 @@ class Job:
             binding = Binding(spec, names, Selector(encoding.lookup, groups), encoding)
             return Job(source, Fitter(binding, request), n_jobs, progress)
 
+        def accepted(job: Job) -> Job:
+            warn_of_idle_statements(job.binding, job.source.description)
+            return job
+
         if not isinstance(data := opened(inputs, progress), Inputs):
             from pensolve.streaming.obstacles import require_native
             from pensolve.streaming.source import Streamed
@@ -88,11 +93,11 @@ class Job:
             try:
                 job = on(Streamed.of(spec, inputs, data, tunes=tunes))
                 require_native(job.fitter)
-                return job
+                return accepted(job)
             except CannotStream as obstacle:
                 reason = str(obstacle)
             data = data.loaded(inputs, reason)
-        return on(Loaded(load_dataset(spec, data)))
+        return accepted(on(Loaded(load_dataset(spec, data))))
 
     @property
     def dataset(self) -> Dataset:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pensolve.binding.idle import warn_of_idle_statements
 from pensolve.binding.terms import Binding
 from pensolve.errors import DataError, SolveError, SpecError, warn
 from pensolve.fitting.sample import Sample
@@ -24,7 +23,6 @@ OF_PREDICTIONS = ("mse", "mae", "auc", "error_rate")
 
 
 def fit_model(job: Job) -> Model:
-    warn_of_idle_statements(job.binding, job.source.description)
     if "folds" in job.source.description.parts and job.binding.spec.tune.word is not DEFAULT_TUNING.word:
         job = _on_given_folds(job)
     is_stack, holds_out = job.binding.weights_sum_to_one, job.binding.spec.tune.word.name not in ("aic", "bic")

@@ -43,6 +43,14 @@ def test_a_statement_that_does_nothing_draws_a_warning(spec, data, says):
         pensolve.fit(spec, data)
 
 
+@pytest.mark.parametrize("form", [lambda table: table, lambda table: pensolve.scan(pl.from_pandas(table).lazy())])
+@pytest.mark.parametrize("call", [pensolve.fit, pensolve.path, pensolve.compare, pensolve.explain])
+def test_every_call_gives_that_warning_once(call, form):
+    with pytest.warns(PensolveWarning) as warned:
+        call(f"{LASSO}; constraint: increasing on age", form(HOMES))
+    assert sum("has no effect" in str(warning.message) for warning in warned) == 1
+
+
 @pytest.mark.parametrize(
     "spec",
     ["loss: logistic; categorical: y", "categorical: all except size, age", "constraint: increasing on size, age"],
