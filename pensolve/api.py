@@ -129,11 +129,11 @@ def explain(
     **hyperparameters: Any,
 ) -> str:
     """Return the objective in formulas, with every default spelled out, and the choice of backend."""
-    parsed, names = read_spec(spec, params, hyperparameters)
+    (parsed, names), inputs = read_spec(spec, params, hyperparameters), Inputs(data, y, weights, offset)
     if data is None:
-        return explain_without_data(parsed, names, requested_backend(parsed, backend))
+        return explain_without_data(parsed, names, inputs, requested_backend(parsed, backend))
     with working(None):
-        job = Job.bind(parsed, names, Inputs(data, y, weights, offset), backend, tunes=False)
+        job = Job.bind(parsed, names, inputs, backend, tunes=False)
         return explain_fit(job.fitter, job.all_rows(), job.source.description)
 
 

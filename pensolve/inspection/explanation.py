@@ -4,11 +4,12 @@ from pensolve.binding.formulas import formula_sections
 from pensolve.binding.hyperparameters import Hyperparameters
 from pensolve.binding.terms import Binding
 from pensolve.data.description import Description
+from pensolve.data.roles import Inputs
 from pensolve.errors import BackendError
 from pensolve.fitting.backends import NOT_AN_OPTIMIZATION, all_backends, choose_backends
 from pensolve.fitting.fitter import Fitter
 from pensolve.fitting.sample import Sample
-from pensolve.inspection.stand_ins import AnyFeatures, any_rows
+from pensolve.inspection.stand_ins import AnyFeatures, any_rows, with_arguments
 from pensolve.language.names import greek
 from pensolve.language.spec import BackendName, Spec
 from pensolve.text import aligned
@@ -17,8 +18,8 @@ from pensolve.tuning.grid import POINTS
 from pensolve_backends.problem import Problem
 
 
-def explain_without_data(spec: Spec, names: Hyperparameters, request: BackendName) -> str:
-    binding = Binding(spec, names, AnyFeatures(), None)
+def explain_without_data(spec: Spec, names: Hyperparameters, inputs: Inputs, request: BackendName) -> str:
+    binding = Binding(with_arguments(spec, inputs), names, AnyFeatures(), None)
     return explain_fit(Fitter(binding, request), any_rows(binding), None)
 
 

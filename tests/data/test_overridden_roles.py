@@ -34,7 +34,7 @@ def test_the_displaced_column_is_a_feature_only_if_it_is_named(part, statement, 
     assert "old" not in by_values.feature_names
     assert pensolve.fit(spec, form(DATA), **by_name).feature_names == by_values.feature_names
     assert "old" not in pensolve.fit(f"{spec}; features: all except age", form(DATA), **by_name).feature_names
-    assert pensolve.fit(f"{spec}; features: age, old", form(DATA), **by_name).feature_names == ["age", "old"]
+    assert "old" in pensolve.fit(f"{spec}; features: all, old", form(DATA), **by_name).feature_names
     assert pensolve.fit(spec, form(DATA.drop(columns="old")), **by_name).feature_names == by_values.feature_names
 
 

@@ -1,5 +1,7 @@
 """A statement or an argument takes effect, or the user hears that it did not."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,7 @@ from pensolve import PensolveWarning
 
 LASSO = "penalty: lasso(λ); λ = [1, 0.1]"
 HOMES = homes().assign(part=np.arange(60) % 3)
+ONES = np.ones(60)
 CLASSES = homes().assign(y=np.arange(60) % 2)
 
 
@@ -62,3 +65,22 @@ def test_statements_that_do_what_they_say_draw_none(spec):
 def test_compare_says_that_it_leaves_out_relax():
     with pytest.warns(PensolveWarning, match="without 'relax'"):
         pensolve.compare("penalty: lasso(0.1); relax: 0", HOMES)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"y": "size", "weights": "part"}, {"offset": "part"}, {"offset": "age"}, {"weights": ONES, "offset": ONES}],
+)
+def test_explain_shows_the_same_arguments_with_and_without_data(arguments):
+    spec = "response: y; offset: log(age); features: region"
+    with_data, without = (
+        re.findall(r"^  (y|w|offset|ηᵢ)  +(.*)", pensolve.explain(spec, data, **arguments), re.MULTILINE)
+        for data in (HOMES, None)
+    )
+    assert len(without) == 4
+    assert without == with_data
+
+
+def test_explain_without_data_refuses_an_offset_that_the_loss_cannot_take():
+    with pytest.raises(pensolve.SpecError, match="takes no offset"):
+        pensolve.explain("loss: multinomial", offset="age")
