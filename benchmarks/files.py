@@ -10,9 +10,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
+import meters
 import numpy as np
 import polars as pl
 
@@ -31,12 +32,6 @@ from sklearn.preprocessing import scale
 
 data = pd.read_csv(sys.argv[1])
 print(LassoCV(cv=10).fit(scale(data.drop(columns="y")), data["y"]).coef_)
-"""
-# A child's own peak counts its parent's memory at the fork, so the fit is started by a small process in between.
-PEAK_OF = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 """
 
 
@@ -59,12 +54,7 @@ def write_levels(path, rows, levels):
 
 def best_times(calls, repeats):
     """Each call's best time after a discarded run. The calls take turns, so that a busy spell slows them alike."""
-    times = np.empty((repeats + 1, len(calls)))
-    for run, at in np.ndindex(times.shape):
-        start = time.perf_counter()
-        calls[at]()
-        times[run, at] = time.perf_counter() - start
-    return times[1:].min(axis=0)
+    return np.min([[meters.timed(call)["seconds"] for call in calls] for _ in range(repeats + 1)][1:], axis=0)
 
 
 def python(*arguments):
@@ -86,9 +76,9 @@ def large_file(path, megabytes, decimals, repeats):
 def many_levels(path, rows, levels):
     write_levels(path, rows, levels)
     for command, spec in [("fit", ONE_FIT), ("path", "penalty: lasso(λ)")]:
-        start = time.perf_counter()
-        peak = int(python("-c", PEAK_OF, sys.executable, "-m", "pensolve", command, spec, path))
-        seconds = time.perf_counter() - start
+        # A child's own peak counts its parent's memory at the fork, so a small process in between starts the fit.
+        run = meters.timed(partial(python, meters.__file__, sys.executable, "-m", "pensolve", command, spec, path))
+        peak, seconds = int(run["result"]), run["seconds"]
         print(f"{rows:,} rows, {levels:,} levels, {command} '{spec}': peak {peak / 1e9:.2f} GB, {seconds:.1f} s")
 
 

@@ -1,9 +1,9 @@
 """CPU seconds to parse, explain and fit specs with a statement for each of 1,000 and 10,000 features."""
 
-import time
 from functools import partial
 
 import numpy as np
+from meters import timed
 
 import pensolve
 
@@ -16,18 +16,13 @@ STATEMENTS = {
 MOST_FITTED = {"relations": 1000}
 
 
-def seconds(work):
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def measure(name, count):
     statement, calls = STATEMENTS[name], [pensolve.explain] + [pensolve.fit] * (count <= MOST_FITTED.get(name, count))
     X = np.random.default_rng(0).normal(size=(50, count))
     spec = "\n".join(["penalty: lasso(0.3)", *(statement.format(at, (at + 1) % count) for at in range(count))])
     calls = [partial(call, spec, X, X[:, 0] + X[:, 1] ** 2) for call in calls]
-    return [seconds(work) for work in (partial(pensolve.parse, spec), *calls)]  # the parse is cached for the others
+    # The parse is cached for the others.
+    return [timed(work)["cpu"] for work in (partial(pensolve.parse, spec), *calls)]
 
 
 if __name__ == "__main__":

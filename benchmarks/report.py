@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from layout import bold, table_line
 from tools import CORES
 
 COMPARISON_TITLES = ["row", "n × p", "tool", "time", "ratio", "off by", "objective", "memory", "setting"]
@@ -18,14 +19,6 @@ LEGEND = (
     " On a dense path, scikit-learn, skglm, and adelie with a Gram matrix fit no intercept, and get centred data."
     " Times include forming a Gram matrix and compiling a CVXPY problem."
 )
-
-
-def table_line(cells):
-    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
-
-
-def header(titles):
-    return f"{table_line(titles)}\n{table_line(['---'] * len(titles))}"
 
 
 def comparison_lines(name, record):
@@ -68,10 +61,6 @@ def ratio_cell(ratio):
     if ratio["target"] is None:
         return text
     return f"{bold(text, ratio['ratio'] < ratio['target'])} (target {rounded(ratio['target'], 3)})"
-
-
-def bold(text, is_miss):
-    return f"**{text}**" if is_miss else text
 
 
 def rounded(number, digits, sign=False):

@@ -9,6 +9,7 @@ import comparisons
 import costs
 import report
 import results
+from layout import header
 from threadpoolctl import threadpool_limits
 from timing import Rules
 from tools import TOOLS
@@ -84,7 +85,7 @@ def main():
         match_accuracy=arguments.part == "accuracy",
     )
     conditions = {"machine": report.machine(), "seed": arguments.seed, "scale": arguments.scale}
-    print(f"{arguments.part}: {part.about}\n\n{report.header(next(iter(part.rows.values())).titles)}", flush=True)
+    print(f"{arguments.part}: {part.about}\n\n{header(next(iter(part.rows.values())).titles)}", flush=True)
     records = []
     for name, row in arguments.rows.items():
         records.append(row.measure(arguments.seed, arguments.scale, rules, arguments.tools))

@@ -8,17 +8,17 @@ memory is its own. The logistic fits need the dask extra, and install_peers.sh i
 
 import argparse
 import json
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from layout import header, table_line
+from meters import timed
 
 FEATURES, ROWS_A_FILE = 50, 1_000_000
 CORRELATION = 0.3
@@ -51,14 +51,6 @@ def write(folder, rows, loss):
     return {}
 
 
-def timed(work):
-    """Return the wall and processor seconds, the process's peak memory, and whatever the work returns."""
-    wall, processor = time.perf_counter(), time.process_time()
-    found = work() or {}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return found | {"seconds": time.perf_counter() - wall, "cpu": time.process_time() - processor, "peak": peak}
-
-
 def read(folder):
     import polars as pl
 
@@ -79,7 +71,7 @@ def fit(folder, spec, function="fit"):
     call, total, passes = getattr(pensolve, function), LocalPartitions.total, []
     call(spec, pensolve.scan(pl.scan_parquet(folder).head(2000)))
     LocalPartitions.total = lambda self, *given, **named: passes.append(given[1]) or total(self, *given, **named)
-    found = timed(lambda: {"coef": call(spec, pensolve.scan(folder)).coef.tolist()})
+    found = timed(lambda: call(spec, pensolve.scan(folder)).coef.tolist())
     return found | {"passes": len(passes) - passes.count("Counting")}
 
 
@@ -97,7 +89,7 @@ def fit_in_dask(folder, spec):
 
     X, y = in_dask(folder)
     pensolve.fit(spec, X[:2000], y[:2000])
-    return timed(lambda: {"coef": pensolve.fit(spec, X, y).coef.tolist()})
+    return timed(lambda: pensolve.fit(spec, X, y).coef.tolist())
 
 
 def peer(folder, penalty, solver, tolerance):
@@ -109,18 +101,17 @@ def peer(folder, penalty, solver, tolerance):
     options = {"regularizer": "l1" if penalty == "lasso" else "l2", "lamduh": STRENGTH * len(y), "max_iter": 10_000}
     admm = {"abstol": tolerance / 100, "reltol": tolerance, "rho": ADMM_STEP * X.chunksize[0]}
     options |= admm if solver == "admm" else {"tol": tolerance}
-    return timed(lambda: {"coef": np.asarray(getattr(algorithms, solver)(X, y, normalize=False, **options)).tolist()})
+    return timed(lambda: np.asarray(getattr(algorithms, solver)(X, y, normalize=False, **options)).tolist())
 
 
 def objective(folder, penalty, coef):
     import polars as pl
+    from objective import objectives
+    from workloads import Problem
 
-    coef, total, count = np.array(coef), 0.0, 0
-    for file in Path(folder).iterdir():
-        rows = pl.read_parquet(file).to_numpy()
-        eta = rows[:, :-1] @ coef
-        total, count = total + np.sum(np.logaddexp(0, eta) - rows[:, -1] * eta), count + len(rows)
-    return total / count + STRENGTH * (np.abs(coef).sum() if penalty == "lasso" else coef @ coef / 2)
+    rows = pl.read_parquet(folder).to_numpy()
+    problem = Problem("binomial", rows[:, :-1], rows[:, -1], np.array([STRENGTH]), alpha=float(penalty == "lasso"))
+    return objectives(problem, problem.lambdas, np.array([coef]), np.zeros(1))[0]
 
 
 def apart(step, *arguments, python=sys.executable, limit=None):
@@ -134,11 +125,12 @@ def apart(step, *arguments, python=sys.executable, limit=None):
 
 
 def show(name, found, last):
-    print(f"| {name} | {found['seconds']:.1f} | {found['cpu']:.1f} | {found['peak'] / 1e9:.2f} | {last} |", flush=True)
+    cells = f"{found['seconds']:.1f}", f"{found['cpu']:.1f}", f"{found['peak'] / 1e9:.2f}"
+    print(table_line([name, *cells, last]), flush=True)
 
 
 def heading(title, last):
-    print(f"\n{title}\n\n| | seconds | CPU seconds | peak GB | {last} |\n|---|---|---|---|---|", flush=True)
+    print(f"\n{title}\n\n{header(['', 'seconds', 'CPU seconds', 'peak GB', last])}", flush=True)
 
 
 def lasso_beside_reading(folder, rows, repeats):
@@ -162,13 +154,18 @@ def logistic_beside_peer(folder, rows, python, limit):
         own = apart(fit, folder, spec)
         show(f"{penalty}: pensolve, from the files", own, f"{own['passes']} passes")
         show(f"{penalty}: pensolve", apart(fit_in_dask, folder, spec), "")
-        best = judge(own["coef"])
+        best = judge(own["result"])
         for solver, tolerances in solvers.items() if python.exists() else ():
             for tolerance in tolerances:
                 if (found := apart(peer, folder, penalty, solver, tolerance, python=python, limit=limit)) is None:
-                    print(f"| {penalty}: dask-glm {solver} | over {limit:g} | | | {tolerance:g}: cut off |", flush=True)
+                    print(
+                        table_line(
+                            [f"{penalty}: dask-glm {solver}", f"over {limit:g}", "", "", f"{tolerance:g}: cut off"]
+                        ),
+                        flush=True,
+                    )
                     break
-                excess = (judge(found["coef"]) - best) / np.log(2)
+                excess = (judge(found["result"]) - best) / np.log(2)
                 if excess <= ACCURACY or tolerance == tolerances[-1]:
                     show(f"{penalty}: dask-glm {solver}", found, f"{tolerance:g}: {excess:.0e}")
                     break
