@@ -1,5 +1,6 @@
 #!/bin/sh
-# Install the benchmarks' peers: install_peers.sh [DIR]. Needs micromamba and python3. It keeps what is there already.
+# Install the benchmarks' peers: install_peers.sh [DIR]. Needs micromamba and python3.
+# The versions are those behind the figures in the docs. A peer that is there at its version is kept.
 set -eu
 
 peers=${1:-"$HOME/.cache/pensolve-peers"}
@@ -9,17 +10,19 @@ peers=$(cd "$peers" && pwd)
 
 # One environment each, because spls is built for an older R, and adelie pins NumPy 1.
 install_r() {
-    [ -d "$peers/$1/lib/R/library/$2" ] ||
-        micromamba create --yes --prefix "$peers/$1" --override-channels --channel conda-forge "r-$2"
+    ls "$peers/$1/conda-meta/r-$2-$3-"* >/dev/null 2>&1 ||
+        micromamba create --yes --prefix "$peers/$1" --override-channels --channel conda-forge "r-$2==$3"
 }
-install_r r glmnet
-install_r spls spls
+install_r r glmnet 5.0
+install_r spls spls 2.2_3
 
 # The workers need SciPy to load a problem.
-for package in adelie daqp glum skglm; do
-    python3 -m venv "$peers/$package"
-    "$peers/$package/bin/python" -m pip install --quiet "$package" scipy
-done
-
-python3 -m venv "$peers/dask-glm"
-"$peers/dask-glm/bin/python" -m pip install --quiet dask-glm "dask[dataframe]"
+install_python() {
+    python3 -m venv "$peers/${1%==*}"
+    "$peers/${1%==*}/bin/python" -m pip install --quiet scipy "$@"
+}
+install_python adelie==1.1.52
+install_python daqp==0.12.1
+install_python glum==3.4.1
+install_python skglm==0.5
+install_python dask-glm==0.4.0 "dask[dataframe]"
