@@ -23,6 +23,10 @@ class Comparison:
     # The least ratio of a peer's time to ours, or None, by the peer's name or under FASTEST.
     targets: dict
 
+    @property
+    def tools(self):
+        return [OURS, *self.peers]
+
     def measure(self, seed, scale, rules, only):
         problem = self.make(seed, scale)
         # The sooner the winner runs, the sooner the others are cut off.

@@ -45,6 +45,7 @@ class Cost:
 
     lines = staticmethod(report.cost_lines)
     titles = report.COST_TITLES
+    tools = (OURS,)
 
 
 def time_ours(problem, rules):

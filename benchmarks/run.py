@@ -67,6 +67,8 @@ def parse_arguments():
         if not found:
             parser.error(f"{pattern!r} is no part, and matches no row of {arguments.part}: {', '.join(rows)}")
         arguments.rows |= found
+    if arguments.tools and not any(set(arguments.tools) & set(row.tools) for row in arguments.rows.values()):
+        parser.error(f"these rows of {arguments.part} measure none of: {', '.join(arguments.tools)}")
     return arguments
 
 
