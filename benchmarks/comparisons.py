@@ -14,6 +14,7 @@ FASTEST = "the fastest peer"
 # A peer is cut off at this many times the fastest peer's time so far.
 PATIENCE = {"cv": 1.1}
 USUAL_PATIENCE = 3
+REHEARSAL_SCALE, REHEARSAL_STEP = 0.02, 10
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Comparison:
         # The sooner the winner runs, the sooner the others are cut off.
         peers = sorted(self.peers, key=lambda name: name != "scikit-learn") if favours_gram(problem) else self.peers
         outcomes = {}
-        with saved(problem) as folder:
+        with saved(problem, self.rehearsal(seed, scale)) as folder:
             for name in filter(lambda name: not only or name in only, [OURS, *peers]):
                 rivals = [outcomes[peer] for peer in outcomes if peer != OURS and FASTEST in self.targets]
                 limit = patience(rules.limit, rivals, PATIENCE.get(problem.task, USUAL_PATIENCE))
@@ -44,6 +45,11 @@ class Comparison:
             "objective_gaps": objective_gaps(outcomes),
             "ratios": list(self.ratios(outcomes)),
         }
+
+    def rehearsal(self, seed, scale):
+        """The same problem, so small that a peer's discarded first fit costs little more than loading its code."""
+        problem = self.make(seed, min(scale, REHEARSAL_SCALE))
+        return replace(problem, lambdas=problem.lambdas[::REHEARSAL_STEP])
 
     def ratios(self, outcomes):
         if OURS not in outcomes or outcomes[OURS].status != "timed":

@@ -4,6 +4,7 @@ A problem's arrays travel as raw float64 files, which R reads with no package, a
 arguments. The worker loads them and prints its tool's version. It then answers each request with one line:
 
     fit TOLERANCE   fit once, at the default tolerance if this is 0, and print the seconds
+    rehearse        run the worker once more, to load and fit the small problem in the folder's `rehearsal`
     save            write the last fit's λs, coefficients, intercepts and count of λs solved
     tidy            drop the last fit, and give free memory back to the system
 """
@@ -31,17 +32,24 @@ class CutOff(Exception):
 
 
 @contextmanager
-def saved(problem):
-    """A temporary folder that holds the problem's arrays."""
+def saved(problem, rehearsal=None):
+    """A temporary folder that holds the problem's arrays, and those of a small one like it."""
+    with tempfile.TemporaryDirectory() as folder:
+        write(problem, Path(folder))
+        if rehearsal:
+            write(rehearsal, Path(folder, "rehearsal"))
+        yield Path(folder)
+
+
+def write(problem, folder):
     X = problem.X
     arrays = {name: value for name, value in vars(problem).items() if isinstance(value, np.ndarray) and name != "X"}
     arrays |= {"x": X.data, "indices": X.indices, "indptr": X.indptr} if sparse.issparse(X) else {"x": X.T}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, values in (arrays | {"shape": X.shape}).items():
-            np.asarray(values, dtype=float).tofile(Path(folder, f"{name}.in"))
-        if problem.task == "command":
-            pl.DataFrame(X, orient="row").with_columns(y=problem.y).write_csv(Path(folder, "data.csv"))
-        yield Path(folder)
+    folder.mkdir(exist_ok=True)
+    for name, values in (arrays | {"shape": X.shape}).items():
+        np.asarray(values, dtype=float).tofile(folder / f"{name}.in")
+    if problem.task == "command":
+        pl.DataFrame(X, orient="row").with_columns(y=problem.y).write_csv(folder / "data.csv")
 
 
 @contextmanager
@@ -74,10 +82,16 @@ class Worker:
         self.version = self.reply()
 
     def fit(self, limit, tolerance=0):
+        return float(self.ask_within(limit, f"fit {tolerance}"))
+
+    def rehearse(self, limit):
+        self.ask_within(limit, "rehearse")
+
+    def ask_within(self, limit, request):
         alarm = threading.Timer(limit, kill, [self.process])
         alarm.start()
         try:
-            return float(self.ask(f"fit {tolerance}"))
+            return self.ask(request)
         except ToolFailed:
             # The pipe closes a moment before the alarm's thread ends.
             if self.process.returncode == -signal.SIGKILL and alarm.finished.wait(1):

@@ -34,6 +34,8 @@ LADDERS = {
     "ridge": {"lbfgs": [1e3, 1e2, 1e1, 1e0, 1e-2]},
 }
 ADMM_STEP = 0.05
+# Every tool first runs on this many rows, so that loading its code does not count.
+WARM_UP_ROWS = 2000
 
 
 def write(folder, rows, loss):
@@ -54,6 +56,8 @@ def write(folder, rows, loss):
 def read(folder):
     import polars as pl
 
+    pl.read_parquet(min(Path(folder).iterdir()), n_rows=WARM_UP_ROWS)
+
     def work():
         for file in sorted(Path(folder).iterdir()):
             pl.read_parquet(file)
@@ -62,14 +66,13 @@ def read(folder):
 
 
 def fit(folder, spec, function="fit"):
-    """Loading the libraries and the compiled kernels is left out, as it is for reading."""
     import polars as pl
 
     import pensolve
     from pensolve.streaming.local import LocalPartitions
 
     call, total, passes = getattr(pensolve, function), LocalPartitions.total, []
-    call(spec, pensolve.scan(pl.scan_parquet(folder).head(2000)))
+    call(spec, pensolve.scan(pl.scan_parquet(folder).head(WARM_UP_ROWS)))
     LocalPartitions.total = lambda self, *given, **named: passes.append(given[1]) or total(self, *given, **named)
     found = timed(lambda: call(spec, pensolve.scan(folder)).coef.tolist())
     return found | {"passes": len(passes) - passes.count("Counting")}
@@ -88,7 +91,7 @@ def fit_in_dask(folder, spec):
     import pensolve
 
     X, y = in_dask(folder)
-    pensolve.fit(spec, X[:2000], y[:2000])
+    pensolve.fit(spec, X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
     return timed(lambda: pensolve.fit(spec, X, y).coef.tolist())
 
 
@@ -101,7 +104,9 @@ def peer(folder, penalty, solver, tolerance):
     options = {"regularizer": "l1" if penalty == "lasso" else "l2", "lamduh": STRENGTH * len(y), "max_iter": 10_000}
     admm = {"abstol": tolerance / 100, "reltol": tolerance, "rho": ADMM_STEP * X.chunksize[0]}
     options |= admm if solver == "admm" else {"tol": tolerance}
-    return timed(lambda: np.asarray(getattr(algorithms, solver)(X, y, normalize=False, **options)).tolist())
+    solve = partial(getattr(algorithms, solver), normalize=False, **options)
+    solve(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS], max_iter=2)
+    return timed(lambda: np.asarray(solve(X, y)).tolist())
 
 
 def objective(folder, penalty, coef):

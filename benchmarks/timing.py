@@ -12,7 +12,7 @@ from tools import Setting
 
 # The best of a few millisecond-long runs is mostly noise.
 LEAST_SECONDS = 0.3
-# A cold run is allowed this many times the best setting's time, and a little for lazy loading, before it is dropped.
+# A first run is allowed this many times the best setting's time, and a little for noise, before it is dropped.
 HOPELESS_FACTOR, HOPELESS_MARGIN = 1.5, 0.3
 # pensolve's promise, and how far above it a peer still counts as about as accurate.
 ACCURACY, ACCURACY_SLACK = 1e-4, 2
@@ -75,7 +75,8 @@ def time_tool(tool, problem, folder, rules):
 def time_setting(tool, problem, folder, setting, rules):
     try:
         with started(tool.command(rules.peers), problem, folder, setting, rules.variables) as worker:
-            warm_up_seconds = worker.fit(rules.limit + rules.warm_up) if tool.warms_up else None
+            warm_up = worker.fit if tool.compiles else worker.rehearse
+            warm_up_seconds = warm_up(rules.limit + rules.warm_up)
             while True:
                 seconds, memory = worker.weighed_fit(rules.limit, setting.tolerance)
                 fit, solved = worker.answer(problem)

@@ -33,8 +33,8 @@ class Tool:
     settings: Callable
     # Its interpreter, within install_peers.sh's folder. Without one, it runs beside pensolve.
     interpreter: str = ""
-    # Its first fit compiles or loads code, and so does not count.
-    warms_up: bool = False
+    # What it compiles depends on the data, so its discarded first fit is of the problem itself, and not of a small one.
+    compiles: bool = False
     # Its default tolerance, and the power of the optimality violation that this bounds.
     tolerance: float = 0
     tolerance_power: int = 1
@@ -96,12 +96,12 @@ def skglm_settings(problem):
 
 
 TOOLS = {
-    OURS: Tool(OURS, fixed(), warms_up=True),
-    "our lasso": Tool(OURS, fixed(), warms_up=True, changes={"penalty": "elastic_net"}),
+    OURS: Tool(OURS, fixed(), compiles=True),
+    "our lasso": Tool(OURS, fixed(), compiles=True, changes={"penalty": "elastic_net"}),
     "glmnet": Tool("glmnet", glmnet_settings, "r/bin/Rscript", tolerance=1e-7, tolerance_power=2),
     "adelie": Tool("adelie", threaded_settings, "adelie/bin/python", tolerance=1e-7, tolerance_power=2),
     "scikit-learn": Tool("sklearn", threaded_settings, tolerance=1e-4),
-    "skglm": Tool("skglm", skglm_settings, "skglm/bin/python", warms_up=True),
+    "skglm": Tool("skglm", skglm_settings, "skglm/bin/python", compiles=True),
     "glum": Tool("glum", plain_settings, "glum/bin/python"),
     "spls": Tool("spls", plain_settings, "spls/bin/Rscript"),
     "CVXPY": Tool("cvxpy", fixed()),

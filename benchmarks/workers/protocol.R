@@ -2,14 +2,14 @@
 
 # R follows an error with deferred warnings and other lines, and only the last line is reported.
 options(warn = 1)
-globalCallingHandlers(error = function(error) {
+if (is.null(globalCallingHandlers())) globalCallingHandlers(error = function(error) {
   message(conditionMessage(error))
   quit(status = 1)
 })
 
 load_job <- function() {
   arguments <- commandArgs(trailingOnly = TRUE)
-  setwd(arguments[1])
+  setwd(file.path(arguments[1], if (getOption("rehearsing", FALSE)) "rehearsal" else "."))
   job <- new.env()
   for (argument in arguments[-1]) {
     value <- sub(".*=", "", argument)
@@ -24,8 +24,17 @@ load_job <- function() {
   job
 }
 
+rehearse <- function() {
+  folder <- getwd()
+  options(rehearsing = TRUE)
+  source(sub("--file=", "", grep("^--file=", commandArgs(), value = TRUE)), local = new.env())
+  options(rehearsing = FALSE)
+  setwd(folder)
+}
+
 # Time fit(tolerance) on request. unpack turns its result into a list of lambdas, coef, intercept and solved.
 serve <- function(package, fit, unpack) {
+  if (getOption("rehearsing", FALSE)) return(fit(0))
   reply <- function(text) {
     cat(text, "\n")
     flush(stdout())
@@ -38,6 +47,8 @@ serve <- function(package, fit, unpack) {
       start <- Sys.time()
       result <- fit(as.double(request[2]))
       answer <- as.double(Sys.time() - start, units = "secs")
+    } else if (request[1] == "rehearse") {
+      rehearse()
     } else if (request[1] == "save") {
       parts <- unpack(result)
       for (name in names(parts)) writeBin(as.double(as.vector(parts[[name]])), name)

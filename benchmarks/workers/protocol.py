@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import runpy
 import sys
 import time
 from contextlib import suppress
@@ -14,6 +15,7 @@ from scipy import sparse
 
 # Enough that a tightened tolerance, and not a count, ends a fit.
 MANY_ITERATIONS = 10**9
+REHEARSAL = "rehearsal"
 
 
 def load_job():
@@ -49,6 +51,9 @@ def serve_rows(package, job, fit):
 
 def serve(package, job, fit, unpack):
     """Time `fit()` on request. `unpack` turns its result into λs, coefficients, intercepts and a count of λs solved."""
+    if job.folder.name == REHEARSAL:
+        fit()
+        return
     # Whatever a tool prints must not be taken for a reply.
     replies, sys.stdout = sys.stdout, sys.stderr
     print(package, version(package), file=replies, flush=True)
@@ -60,6 +65,9 @@ def serve(package, job, fit, unpack):
             start = time.perf_counter()
             result = fit()
             reply = time.perf_counter() - start
+        elif request == "rehearse":
+            sys.argv[1] = str(job.folder / REHEARSAL)
+            runpy.run_path(sys.argv[0])
         elif request == "save":
             for name, values in zip(("lambdas", "coef", "intercept", "solved"), unpack(result), strict=True):
                 np.asarray(values, dtype=float).tofile(job.folder / name)
