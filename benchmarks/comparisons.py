@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import report
 from exchange import saved
+from faults import faults_of
 from scenarios import BERHU, BY_HAND, GROUP_LASSO, MCP, SCENARIOS, varied
 from timing import patience, time_tool
 from tools import OURS, TOOLS, favours_gram
@@ -44,6 +45,7 @@ class Comparison:
             "outcomes": outcomes,
             "objective_gaps": objective_gaps(outcomes),
             "ratios": list(self.ratios(outcomes)),
+            "faults": list(faults_of(problem, outcomes)),
         }
 
     def rehearsal(self, seed, scale):

@@ -12,6 +12,7 @@ from statistics import median
 import report
 from comparisons import BACKENDS, CV, GLMS, PATHS, PENALTIES, WIDEN
 from exchange import saved
+from faults import faults_of
 from scenarios import shaped
 from scipy import sparse
 from timing import time_tool
@@ -28,6 +29,10 @@ class Unmeasured(Exception):
     pass
 
 
+class Faulty(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class Cost:
     """`find(seed, scale, rules)` returns the problem, the value that must stay under the ceiling, and some detail."""
@@ -41,6 +46,8 @@ class Cost:
             problem, value, detail = self.find(seed, scale, rules)
         except Unmeasured as error:
             return {"reason": str(error)}
+        except Faulty as error:
+            return {"reason": str(error), "faults": error.args}
         return {"shape": problem.X.shape, "value": value, "ceiling": self.ceiling, "unit": self.unit, "detail": detail}
 
     lines = staticmethod(report.cost_lines)
@@ -51,8 +58,8 @@ class Cost:
 def time_ours(problem, rules):
     with saved(problem) as folder:
         outcome = time_tool(TOOLS[OURS], problem, folder, rules)
-    if outcome.status != "timed":
-        raise Unmeasured(report.time_cell(outcome))
+    if fault := next(faults_of(problem, {OURS: outcome}), None):
+        raise Faulty(fault)
     return outcome
 
 

@@ -60,3 +60,9 @@ def objectives(problem, lambdas, coef, intercept):
         np.average(loss(problem, eta), weights=problem.weights) + np.sum(penalty(problem, strength, scales * beta))
         for strength, beta, eta in zip(lambdas, coef, etas.swapaxes(0, 1), strict=True)
     ]
+
+
+def null_loss(problem):
+    """The loss at η = 0. It is at least the best constant's, which is the yardstick of pensolve's promise."""
+    classes = [problem.y.max() + 1] if problem.family == "multinomial" else []
+    return np.average(LOSSES[problem.family](problem, np.zeros([len(problem.y), *classes])), weights=problem.weights)

@@ -22,7 +22,11 @@ LEGEND = (
 
 
 def comparison_lines(name, record):
-    ratios = {ratio["peer"]: ratio_cell(ratio) for ratio in record["ratios"]}
+    absent = {tool: outcome.status for tool, outcome in record["outcomes"].items() if outcome.seconds is None}
+    without = "".join(f" **without {tool} ({status})**" for tool, status in absent.items())
+    ratios = dict.fromkeys(absent, "**none**") | {
+        ratio["peer"]: ratio_cell(ratio) + without for ratio in record["ratios"]
+    }
     leading = [name, shape(record["shape"])]
     for tool, outcome in record["outcomes"].items():
         shortfall = f" **only {outcome.solved} λs**" if 0 < outcome.solved < record["lambdas"] else ""

@@ -1,6 +1,10 @@
-"""Measure pensolve, beside its peers or against its own ceilings, and print a Markdown table."""
+"""Measure pensolve, beside its peers or against its own ceilings, and print a Markdown table.
+
+The exit status is 1 if pensolve fails, is cut off or misses its promised accuracy. A missed target leaves it 0.
+"""
 
 import argparse
+import sys
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -88,13 +92,16 @@ def main():
     )
     conditions = {"machine": report.machine(), "seed": arguments.seed, "scale": arguments.scale}
     print(f"{arguments.part}: {part.about}\n\n{header(next(iter(part.rows.values())).titles)}", flush=True)
-    records = []
+    records, faults = [], []
     for name, row in arguments.rows.items():
         records.append(row.measure(arguments.seed, arguments.scale, rules, arguments.tools))
+        faults += [f"{name}: {fault}" for fault in records[-1].pop("faults", ())]
         print(*row.lines(name, records[-1]), sep="\n", flush=True)
         if arguments.json:
             results.add(arguments.json, arguments.part, name, records[-1] | conditions)
     print(report.footer(records, arguments.seed, arguments.scale))
+    if faults:
+        sys.exit("\n".join(faults))
 
 
 if __name__ == "__main__":

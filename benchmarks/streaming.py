@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from layout import header, table_line
+from layout import bold, header, table_line
 from meters import timed
 
 FEATURES, ROWS_A_FILE = 50, 1_000_000
@@ -110,13 +110,14 @@ def peer(folder, penalty, solver, tolerance):
 
 
 def objective(folder, penalty, coef):
+    """As a share of the null loss."""
     import polars as pl
-    from objective import objectives
+    from objective import null_loss, objectives
     from workloads import Problem
 
     rows = pl.read_parquet(folder).to_numpy()
     problem = Problem("binomial", rows[:, :-1], rows[:, -1], np.array([STRENGTH]), alpha=float(penalty == "lasso"))
-    return objectives(problem, problem.lambdas, np.array([coef]), np.zeros(1))[0]
+    return objectives(problem, problem.lambdas, np.array([coef]), np.zeros(1))[0] / null_loss(problem)
 
 
 def apart(step, *arguments, python=sys.executable, limit=None):
@@ -149,35 +150,40 @@ def lasso_beside_reading(folder, rows, repeats):
 
 
 def logistic_beside_peer(folder, rows, python, limit):
+    """Return whether each of pensolve's objectives is within its promise of the lowest that any fit reached."""
     apart(write, folder, rows, "logistic")
     heading(
         f"Logistic, {rows:,} × {FEATURES}, λ = {STRENGTH}, on a Dask Array in memory",
         "passes, or tolerance and excess objective",
     )
+    excesses = []
     for penalty, solvers in LADDERS.items():
         spec, judge = f"{LOGISTIC}{penalty}({STRENGTH})", partial(apart, objective, folder, penalty)
-        own = apart(fit, folder, spec)
-        show(f"{penalty}: pensolve, from the files", own, f"{own['passes']} passes")
-        show(f"{penalty}: pensolve", apart(fit_in_dask, folder, spec), "")
-        best = judge(own["result"])
-        for solver, tolerances in solvers.items() if python.exists() else ():
-            for tolerance in tolerances:
-                if (found := apart(peer, folder, penalty, solver, tolerance, python=python, limit=limit)) is None:
-                    print(
-                        table_line(
-                            [f"{penalty}: dask-glm {solver}", f"over {limit:g}", "", "", f"{tolerance:g}: cut off"]
-                        ),
-                        flush=True,
-                    )
-                    break
-                excess = (judge(found["result"]) - best) / np.log(2)
-                if excess <= ACCURACY or tolerance == tolerances[-1]:
-                    show(f"{penalty}: dask-glm {solver}", found, f"{tolerance:g}: {excess:.0e}")
-                    break
+        from_files, in_memory = apart(fit, folder, spec), apart(fit_in_dask, folder, spec)
+        show(f"{penalty}: pensolve, from the files", from_files, f"{from_files['passes']} passes")
+        show(f"{penalty}: pensolve", in_memory, "")
+        ours = [judge(found["result"]) for found in (from_files, in_memory)]
+        theirs = [climb(folder, penalty, solver, min(ours), python, limit) for solver in solvers if python.exists()]
+        excesses.append(np.max(ours) - min(ours + theirs))
     path = apart(fit, folder, LOGISTIC + "lasso(λ)", "path")
     show("lasso path of 100 λs: pensolve, from the files", path, f"{path['passes']} passes")
     if not python.exists():
         print(f"\ndask-glm is not installed: there is no {python}.")
+    return all(excess <= ACCURACY for excess in excesses)
+
+
+def climb(folder, penalty, solver, ours, python, limit):
+    """Tighten one of the peer's solvers until it comes close to our objective. Return the last one that it reaches."""
+    name = f"{penalty}: dask-glm {solver}"
+    for tolerance in LADDERS[penalty][solver]:
+        if (found := apart(peer, folder, penalty, solver, tolerance, python=python, limit=limit)) is None:
+            print(table_line([name, f"over {limit:g}", "", "", f"{tolerance:g}: cut off"]), flush=True)
+            return np.inf
+        excess = apart(objective, folder, penalty, found["result"]) - ours
+        if excess <= ACCURACY:
+            break
+    show(name, found, bold(f"{tolerance:g}: {excess:.0e}", excess < -ACCURACY))
+    return ours + excess
 
 
 def main():
@@ -202,7 +208,8 @@ def main():
             lasso_beside_reading(f"{scratch}/squared", options.rows, options.repeats)
         if options.logistic_rows:
             python = options.peers.expanduser() / "dask-glm/bin/python"
-            logistic_beside_peer(f"{scratch}/logistic", options.logistic_rows, python, options.limit)
+            if not logistic_beside_peer(f"{scratch}/logistic", options.logistic_rows, python, options.limit):
+                sys.exit("pensolve's objective misses its promise: another fit reaches a lower one.")
 
 
 if __name__ == "__main__":

@@ -44,6 +44,14 @@ def in_form(X, form):
     return np.asarray(X, np.float32 if form == "float32" else float, order="C" if form == "row-major" else "F")
 
 
+def checked(predictions, job, answer):
+    """Return an unpacked fit at one λ, once the predictions prove to be its own."""
+    _, coef, intercept, _ = answer
+    if not np.allclose(predictions, job.X @ coef + intercept, rtol=0, atol=1e-9):
+        raise RuntimeError("the predictions are not those of the model")
+    return answer
+
+
 def serve_rows(package, job, fit):
     """Time a `fit()` that returns the coefficients at each λ, for a model whose intercept is 0."""
     serve(package, job, fit, lambda coef: (job.lambdas, coef, np.zeros(len(coef)), len(coef)))

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from protocol import in_form, load_job, serve
+from protocol import checked, in_form, load_job, serve
 
 import pensolve
 
@@ -83,7 +83,7 @@ TASKS = {
     "cv": (lambda: call(pensolve.fit, folds=job.folds), unpack_cv),
     "fit": (lambda: call(pensolve.fit), unpack_model),
     "stability": (lambda: call(pensolve.stability, resamples=job.resamples), lambda study: unpack_model(study.model)),
-    "predict": (lambda: fitted.predict(data), lambda _: unpack_model(fitted)),
+    "predict": (lambda: fitted.predict(data), lambda output: checked(output, job, unpack_model(fitted))),
     "regressor": (fit_regressor, lambda model: (job.lambdas, model.coef_, model.intercept_, 1)),
     "command": (run_command, unpack_command),
 }

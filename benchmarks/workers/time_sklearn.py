@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-from protocol import MANY_ITERATIONS, load_job, serve
+from protocol import MANY_ITERATIONS, checked, load_job, serve
 from scipy import sparse
 from sklearn.linear_model import ElasticNetCV, Lasso, LassoCV, enet_path
 from sklearn.model_selection import PredefinedSplit
@@ -77,7 +77,7 @@ TASKS = {
     "fit": (fit_lasso, unpack_lasso),
     "regressor": (fit_lasso, unpack_lasso),
     "stability": (bootstrap, lambda fits: unpack_lasso(fits[0])),
-    "predict": (lambda: fitted.predict(job.X), lambda _: unpack_lasso(fitted)),
+    "predict": (lambda: fitted.predict(job.X), lambda output: checked(output, job, unpack_lasso(fitted))),
     "command": (run_script, lambda output: (job.lambdas, *json.loads(output), 1)),
 }
 # Folds and resamples have the cores already.
