@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from layout import bold, table_line
 from tools import CORES
 
 COMPARISON_TITLES = ["row", "n × p", "tool", "time", "ratio", "off by", "objective", "memory", "setting"]
@@ -20,16 +21,12 @@ LEGEND = (
 )
 
 
-def table_line(cells):
-    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
-
-
-def header(titles):
-    return f"{table_line(titles)}\n{table_line(['---'] * len(titles))}"
-
-
 def comparison_lines(name, record):
-    ratios = {ratio["peer"]: ratio_cell(ratio) for ratio in record["ratios"]}
+    absent = {tool: outcome.status for tool, outcome in record["outcomes"].items() if outcome.seconds is None}
+    without = "".join(f" **without {tool} ({status})**" for tool, status in absent.items())
+    ratios = dict.fromkeys(absent, "**none**") | {
+        ratio["peer"]: ratio_cell(ratio) + without for ratio in record["ratios"]
+    }
     leading = [name, shape(record["shape"])]
     for tool, outcome in record["outcomes"].items():
         shortfall = f" **only {outcome.solved} λs**" if 0 < outcome.solved < record["lambdas"] else ""
@@ -68,10 +65,6 @@ def ratio_cell(ratio):
     if ratio["target"] is None:
         return text
     return f"{bold(text, ratio['ratio'] < ratio['target'])} (target {rounded(ratio['target'], 3)})"
-
-
-def bold(text, is_miss):
-    return f"**{text}**" if is_miss else text
 
 
 def rounded(number, digits, sign=False):

@@ -1,6 +1,10 @@
-"""Measure pensolve, beside its peers or against its own ceilings, and print a Markdown table."""
+"""Measure pensolve, beside its peers or against its own ceilings, and print a Markdown table.
+
+The exit status is 1 if pensolve fails, is cut off or misses its promised accuracy. A missed target leaves it 0.
+"""
 
 import argparse
+import sys
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,6 +13,7 @@ import comparisons
 import costs
 import report
 import results
+from layout import header
 from threadpoolctl import threadpool_limits
 from timing import Rules
 from tools import TOOLS
@@ -66,6 +71,8 @@ def parse_arguments():
         if not found:
             parser.error(f"{pattern!r} is no part, and matches no row of {arguments.part}: {', '.join(rows)}")
         arguments.rows |= found
+    if arguments.tools and not any(set(arguments.tools) & set(row.tools) for row in arguments.rows.values()):
+        parser.error(f"these rows of {arguments.part} measure none of: {', '.join(arguments.tools)}")
     return arguments
 
 
@@ -84,14 +91,17 @@ def main():
         match_accuracy=arguments.part == "accuracy",
     )
     conditions = {"machine": report.machine(), "seed": arguments.seed, "scale": arguments.scale}
-    print(f"{arguments.part}: {part.about}\n\n{report.header(next(iter(part.rows.values())).titles)}", flush=True)
-    records = []
+    print(f"{arguments.part}: {part.about}\n\n{header(next(iter(part.rows.values())).titles)}", flush=True)
+    records, faults = [], []
     for name, row in arguments.rows.items():
         records.append(row.measure(arguments.seed, arguments.scale, rules, arguments.tools))
+        faults += [f"{name}: {fault}" for fault in records[-1].pop("faults", ())]
         print(*row.lines(name, records[-1]), sep="\n", flush=True)
         if arguments.json:
             results.add(arguments.json, arguments.part, name, records[-1] | conditions)
     print(report.footer(records, arguments.seed, arguments.scale))
+    if faults:
+        sys.exit("\n".join(faults))
 
 
 if __name__ == "__main__":

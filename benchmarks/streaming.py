@@ -8,17 +8,17 @@ memory is its own. The logistic fits need the dask extra, and install_peers.sh i
 
 import argparse
 import json
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from layout import bold, header, table_line
+from meters import timed
 
 FEATURES, ROWS_A_FILE = 50, 1_000_000
 CORRELATION = 0.3
@@ -34,6 +34,8 @@ LADDERS = {
     "ridge": {"lbfgs": [1e3, 1e2, 1e1, 1e0, 1e-2]},
 }
 ADMM_STEP = 0.05
+# Every tool first runs on this many rows, so that loading its code does not count.
+WARM_UP_ROWS = 2000
 
 
 def write(folder, rows, loss):
@@ -51,16 +53,10 @@ def write(folder, rows, loss):
     return {}
 
 
-def timed(work):
-    """Return the wall and processor seconds, the process's peak memory, and whatever the work returns."""
-    wall, processor = time.perf_counter(), time.process_time()
-    found = work() or {}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return found | {"seconds": time.perf_counter() - wall, "cpu": time.process_time() - processor, "peak": peak}
-
-
 def read(folder):
     import polars as pl
+
+    pl.read_parquet(min(Path(folder).iterdir()), n_rows=WARM_UP_ROWS)
 
     def work():
         for file in sorted(Path(folder).iterdir()):
@@ -70,16 +66,15 @@ def read(folder):
 
 
 def fit(folder, spec, function="fit"):
-    """Loading the libraries and the compiled kernels is left out, as it is for reading."""
     import polars as pl
 
     import pensolve
     from pensolve.streaming.local import LocalPartitions
 
     call, total, passes = getattr(pensolve, function), LocalPartitions.total, []
-    call(spec, pensolve.scan(pl.scan_parquet(folder).head(2000)))
+    call(spec, pensolve.scan(pl.scan_parquet(folder).head(WARM_UP_ROWS)))
     LocalPartitions.total = lambda self, *given, **named: passes.append(given[1]) or total(self, *given, **named)
-    found = timed(lambda: {"coef": call(spec, pensolve.scan(folder)).coef.tolist()})
+    found = timed(lambda: call(spec, pensolve.scan(folder)).coef.tolist())
     return found | {"passes": len(passes) - passes.count("Counting")}
 
 
@@ -96,8 +91,8 @@ def fit_in_dask(folder, spec):
     import pensolve
 
     X, y = in_dask(folder)
-    pensolve.fit(spec, X[:2000], y[:2000])
-    return timed(lambda: {"coef": pensolve.fit(spec, X, y).coef.tolist()})
+    pensolve.fit(spec, X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
+    return timed(lambda: pensolve.fit(spec, X, y).coef.tolist())
 
 
 def peer(folder, penalty, solver, tolerance):
@@ -109,18 +104,20 @@ def peer(folder, penalty, solver, tolerance):
     options = {"regularizer": "l1" if penalty == "lasso" else "l2", "lamduh": STRENGTH * len(y), "max_iter": 10_000}
     admm = {"abstol": tolerance / 100, "reltol": tolerance, "rho": ADMM_STEP * X.chunksize[0]}
     options |= admm if solver == "admm" else {"tol": tolerance}
-    return timed(lambda: {"coef": np.asarray(getattr(algorithms, solver)(X, y, normalize=False, **options)).tolist()})
+    solve = partial(getattr(algorithms, solver), normalize=False, **options)
+    solve(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS], max_iter=2)
+    return timed(lambda: np.asarray(solve(X, y)).tolist())
 
 
 def objective(folder, penalty, coef):
+    """As a share of the null loss."""
     import polars as pl
+    from objective import null_loss, objectives
+    from workloads import Problem
 
-    coef, total, count = np.array(coef), 0.0, 0
-    for file in Path(folder).iterdir():
-        rows = pl.read_parquet(file).to_numpy()
-        eta = rows[:, :-1] @ coef
-        total, count = total + np.sum(np.logaddexp(0, eta) - rows[:, -1] * eta), count + len(rows)
-    return total / count + STRENGTH * (np.abs(coef).sum() if penalty == "lasso" else coef @ coef / 2)
+    rows = pl.read_parquet(folder).to_numpy()
+    problem = Problem("binomial", rows[:, :-1], rows[:, -1], np.array([STRENGTH]), alpha=float(penalty == "lasso"))
+    return objectives(problem, problem.lambdas, np.array([coef]), np.zeros(1))[0] / null_loss(problem)
 
 
 def apart(step, *arguments, python=sys.executable, limit=None):
@@ -134,11 +131,12 @@ def apart(step, *arguments, python=sys.executable, limit=None):
 
 
 def show(name, found, last):
-    print(f"| {name} | {found['seconds']:.1f} | {found['cpu']:.1f} | {found['peak'] / 1e9:.2f} | {last} |", flush=True)
+    cells = f"{found['seconds']:.1f}", f"{found['cpu']:.1f}", f"{found['peak'] / 1e9:.2f}"
+    print(table_line([name, *cells, last]), flush=True)
 
 
 def heading(title, last):
-    print(f"\n{title}\n\n| | seconds | CPU seconds | peak GB | {last} |\n|---|---|---|---|---|", flush=True)
+    print(f"\n{title}\n\n{header(['', 'seconds', 'CPU seconds', 'peak GB', last])}", flush=True)
 
 
 def lasso_beside_reading(folder, rows, repeats):
@@ -152,30 +150,40 @@ def lasso_beside_reading(folder, rows, repeats):
 
 
 def logistic_beside_peer(folder, rows, python, limit):
+    """Return whether each of pensolve's objectives is within its promise of the lowest that any fit reached."""
     apart(write, folder, rows, "logistic")
     heading(
         f"Logistic, {rows:,} × {FEATURES}, λ = {STRENGTH}, on a Dask Array in memory",
         "passes, or tolerance and excess objective",
     )
+    excesses = []
     for penalty, solvers in LADDERS.items():
         spec, judge = f"{LOGISTIC}{penalty}({STRENGTH})", partial(apart, objective, folder, penalty)
-        own = apart(fit, folder, spec)
-        show(f"{penalty}: pensolve, from the files", own, f"{own['passes']} passes")
-        show(f"{penalty}: pensolve", apart(fit_in_dask, folder, spec), "")
-        best = judge(own["coef"])
-        for solver, tolerances in solvers.items() if python.exists() else ():
-            for tolerance in tolerances:
-                if (found := apart(peer, folder, penalty, solver, tolerance, python=python, limit=limit)) is None:
-                    print(f"| {penalty}: dask-glm {solver} | over {limit:g} | | | {tolerance:g}: cut off |", flush=True)
-                    break
-                excess = (judge(found["coef"]) - best) / np.log(2)
-                if excess <= ACCURACY or tolerance == tolerances[-1]:
-                    show(f"{penalty}: dask-glm {solver}", found, f"{tolerance:g}: {excess:.0e}")
-                    break
+        from_files, in_memory = apart(fit, folder, spec), apart(fit_in_dask, folder, spec)
+        show(f"{penalty}: pensolve, from the files", from_files, f"{from_files['passes']} passes")
+        show(f"{penalty}: pensolve", in_memory, "")
+        ours = [judge(found["result"]) for found in (from_files, in_memory)]
+        theirs = [climb(folder, penalty, solver, min(ours), python, limit) for solver in solvers if python.exists()]
+        excesses.append(np.max(ours) - min(ours + theirs))
     path = apart(fit, folder, LOGISTIC + "lasso(λ)", "path")
     show("lasso path of 100 λs: pensolve, from the files", path, f"{path['passes']} passes")
     if not python.exists():
         print(f"\ndask-glm is not installed: there is no {python}.")
+    return all(excess <= ACCURACY for excess in excesses)
+
+
+def climb(folder, penalty, solver, ours, python, limit):
+    """Tighten one of the peer's solvers until it comes close to our objective. Return the last one that it reaches."""
+    name = f"{penalty}: dask-glm {solver}"
+    for tolerance in LADDERS[penalty][solver]:
+        if (found := apart(peer, folder, penalty, solver, tolerance, python=python, limit=limit)) is None:
+            print(table_line([name, f"over {limit:g}", "", "", f"{tolerance:g}: cut off"]), flush=True)
+            return np.inf
+        excess = apart(objective, folder, penalty, found["result"]) - ours
+        if excess <= ACCURACY:
+            break
+    show(name, found, bold(f"{tolerance:g}: {excess:.0e}", excess < -ACCURACY))
+    return ours + excess
 
 
 def main():
@@ -200,7 +208,8 @@ def main():
             lasso_beside_reading(f"{scratch}/squared", options.rows, options.repeats)
         if options.logistic_rows:
             python = options.peers.expanduser() / "dask-glm/bin/python"
-            logistic_beside_peer(f"{scratch}/logistic", options.logistic_rows, python, options.limit)
+            if not logistic_beside_peer(f"{scratch}/logistic", options.logistic_rows, python, options.limit):
+                sys.exit("pensolve's objective misses its promise: another fit reaches a lower one.")
 
 
 if __name__ == "__main__":
