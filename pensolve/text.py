@@ -1,6 +1,9 @@
 """Plain-text layout, in which users' names stay text."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -25,8 +28,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: Sequence[str], most: int = 8) -> str:
-    shown = ", ".join(map(printable, names[:most]))
+def listed(names: Sequence[Item], most: int = 8, name: Callable[[Item], str] = str) -> str:
+    shown = ", ".join(printable(name(item)) for item in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 

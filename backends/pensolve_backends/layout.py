@@ -107,19 +107,33 @@ def _pieces(terms: Sequence[Separable], coordinates: int, points: int) -> Pieces
         constant[:, index, : count + 1] = table.constant
         slope[:, index, : count + 1] = table.slope
         curvature[:, index, : count + 1] = table.curvature
-    columns = np.concatenate([np.empty(0, np.int64), *(term.columns for term in terms)])
-    order = np.argsort(columns, kind="stable")
-    first = np.zeros(coordinates + 1, np.int64)
-    np.cumsum(np.bincount(columns, minlength=coordinates), out=first[1:])
-    tables = np.repeat(np.arange(len(terms)), [len(term.columns) for term in terms])
-    scale, target, weight = (
-        np.concatenate([np.empty(0), *(getattr(term, field) for term in terms)])[order]
-        for field in ("scale", "target", "weight")
-    )
-    zeros = np.zeros((coordinates, 2)), np.full(points, sys.float_info.max)
-    pieces = Pieces(first, tables[order], scale, target, weight, knots, constant, slope, curvature, *zeros)
+    entries, first = sum(len(term.columns) for term in terms), np.zeros(coordinates + 2, np.int64)
+    tables, numbers = np.empty(entries, np.int64), np.empty((3, entries))
+    if terms:
+        columns = np.concatenate([term.columns for term in terms], dtype=np.int64)
+        unsorted = np.concatenate([(term.scale, term.target, term.weight) for term in terms], axis=1, dtype=float)
+        _sort(columns, np.array([len(term.columns) for term in terms]), unsorted, first, tables, numbers)
+    holds = np.zeros((coordinates, 2)), np.full(points, sys.float_info.max)
+    pieces = Pieces(first[:-1], tables, numbers[0], numbers[1], numbers[2], knots, constant, slope, curvature, *holds)
     _fill_holds(pieces, np.empty((len(terms), 2)))
     return pieces
+
+
+@kernel
+def _sort(columns: Indices, counts: Indices, given: Floats, first: Indices, tables: Indices, numbers: Floats) -> None:
+    """Order the terms' entries by coordinate, by counting. Each count moves down one place in `first` as it is used."""
+    for column in columns:
+        first[column + 2] += 1
+    for j in range(2, len(first)):
+        first[j] += first[j - 1]
+    start = 0
+    for table, count in enumerate(counts):
+        for entry in range(start, start + count):
+            place = first[columns[entry] + 1]
+            first[columns[entry] + 1], tables[place] = place + 1, table
+            for field in range(3):
+                numbers[field, place] = given[field, entry]
+        start += count
 
 
 @kernel

@@ -60,7 +60,8 @@ def _described(binding: Binding, bound: BoundUse) -> str:
     use, features = bound.use, binding.selector.names.names
     scope = _written(use.columns) if use.columns else "all"
     if binding.encoding:
-        scope = f"{counted(len(bound.columns), 'feature')}: {listed([features[at] for at in bound.columns.tolist()])}"
+        names = listed(bound.columns.tolist(), name=features.__getitem__)
+        scope = f"{counted(len(bound.columns), 'feature')}: {names}"
     extras = {
         "factors": ", each feature's part times its factor in {} (others 1)",
         "toward": ", with bⱼ measured from the targets {} (others 0)",

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Hyperparameters:
     uses: Uses
     beyond_penalties: set[str]
 
-    @property
+    @cached_property
     def varying(self) -> list[str]:
         """The names without a single value. The first is the one to follow a path along."""
         return [*filter(None, [self.unset]), *self.in_path_order(self.candidates)]

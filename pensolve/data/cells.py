@@ -37,7 +37,8 @@ def refuse_unusable(table: Table, columns: Indices, matrix: Matrix, *, allow_mis
 
 def checked_numbers(role: Role, *, allow_missing: bool = False) -> Floats:
     values = role.numbers()
-    refuse_unusable(role.table, np.array([role.column]), values[:, None], allow_missing=allow_missing)
+    if not np.abs(values).max(initial=0) <= LARGEST:
+        refuse_unusable(role.table, np.array([role.column]), values[:, None], allow_missing=allow_missing)
     return np.ascontiguousarray(values)
 
 

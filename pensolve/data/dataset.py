@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class Dataset:
     rows_given: int
     logs: Floats | None = None
 
-    @property
+    @cached_property
     def description(self) -> Description:
         return Description(self.encoding, self.outcome, self.roles.names, len(self.weights), self.rows_given)
 

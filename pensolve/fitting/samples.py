@@ -1,6 +1,7 @@
 """Make samples from a dataset: of all its rows, of a fold's training rows, or of rows under other weights."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from operator import add
 
@@ -38,7 +39,7 @@ class Samples:
         matrix, response = dataset.filled(dataset.weights), dataset.response.values - self.offset
         rows = Rows(matrix, response, dataset.weights)
         goes_to_moments = self.is_squared and suits_moments(rows) and not binding.weights_sum_to_one
-        self._rows = self._as_given = rows if goes_to_moments else rows.in_double()
+        self._rows = self._as_given = rows if goes_to_moments else rows.written_out()
         if self.is_squared and binding.weights_sum_to_one and _is_mostly_full(matrix):
             self._rows = as_errors(self._rows)
 
@@ -60,7 +61,7 @@ class Samples:
             held = self.fold_moments[without_fold] if self.fold_moments else self._moments_of(without_fold)
             moments = self.whole.squared.moments.without(held)
         rows = self.as_given(weights) if self.dataset.gaps[0].size else self._rows
-        return self._sample(Rows(rows.matrix, rows.response, weights), moments)
+        return self._sample(replace(rows, weights=weights), moments)
 
     def as_given(self, weights: Floats) -> Rows:
         """Return every row in the user's own columns, with gaps filled from the rows that have these weights."""
@@ -104,7 +105,8 @@ class Samples:
 
 def as_errors(rows: Rows) -> Rows:
     """Where Σβ = 1, y − Xβ = −(X − y)β. The errors keep the digits that the candidates' common level would take."""
-    return Rows(np.asarray(rows.matrix - rows.response[:, None]), np.zeros_like(rows.response), rows.weights)
+    errors = Rows(rows.matrix, np.zeros_like(rows.response), rows.weights, level=rows.response)
+    return errors if isinstance(rows.matrix, np.ndarray) and suits_moments(rows) else errors.written_out()
 
 
 def is_unusable(marginals: Marginals, is_squared: bool) -> bool:

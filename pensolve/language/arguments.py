@@ -39,13 +39,14 @@ class Real:
 
     def check(self, value: Any, node: syntax.Node, owner: str) -> None:
         values = np.atleast_1d(value)
-        good = (values >= self.low) & (values <= self.high) & (np.isfinite(values) | (not self.finite))
-        if self.strict:
-            good &= (values != self.low) & (values != self.high)
-        if self.count:
-            good &= values == np.floor(values)
-        if not good.all():
-            raise SpecError(f"{self.name} of {owner} must be {self.range}, not {values[~good][0]:g}", node.span)
+        suspects = values.tolist() if self.count else [values.min(), values.max()]
+        if not all(map(self._admits, suspects)):
+            bad = next(number for number in values.tolist() if not self._admits(number))
+            raise SpecError(f"{self.name} of {owner} must be {self.range}, not {bad:g}", node.span)
+
+    def _admits(self, number: float) -> bool:
+        is_within = self.low < number < self.high if self.strict else self.low <= number <= self.high
+        return is_within and not (self.finite and math.isinf(number)) and not (self.count and number % 1)
 
     @property
     def range(self) -> str:

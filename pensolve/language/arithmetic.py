@@ -63,7 +63,7 @@ def evaluate(node: syntax.Node, values: Values, leaf: Callable[[syntax.Node], An
 
 
 def points_of(values: Values) -> int:
-    return max((np.size(value) for value in values.values()), default=1)
+    return max([getattr(value, "size", 1) for value in values.values()] or [1])
 
 
 def values_at(values: Values, point: int) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pensolve.errors import SpecError, suggestion
@@ -34,12 +35,19 @@ class Use:
 
     def option(self, name: str) -> Any:
         """Return the value of an argument that involves no hyperparameter, or its default."""
-        argument = next((argument for argument in self.word.arguments if argument.name == name), None)
-        if argument is None or isinstance(argument, Real):
-            return None
-        return argument.read(self.arguments[name]) if name in self.arguments else argument.default
+        return self._options.get(name)
 
-    @property
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        return {
+            argument.name: argument.read(self.arguments[argument.name])
+            if argument.name in self.arguments
+            else argument.default
+            for argument in self.word.arguments
+            if not isinstance(argument, Real)
+        }
+
+    @cached_property
     def expressions(self) -> list[tuple[Real, syntax.Node]]:
         """The written arguments that may involve hyperparameters."""
         written = (argument for argument in self.word.arguments if argument.name in self.arguments)

@@ -1,6 +1,7 @@
 """A spec, as it stands before any data."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from pensolve.language.calls import Use
@@ -75,20 +76,20 @@ class Spec:
 
         return assemble, (syntax.Source(self.text), self.used)
 
-    @property
+    @cached_property
     def family(self) -> Loss:
         assert isinstance(self.loss.word, Loss)
         return self.loss.word
 
-    @property
+    @cached_property
     def penalties(self) -> tuple[Use, ...]:
         return (*self.penalty, self.prior) if self.prior else self.penalty
 
-    @property
+    @cached_property
     def uses(self) -> list[Use]:
         """The penalties, and the constraints that are words."""
         return [use for use in self.penalties + self.constraint if isinstance(use, Use)]
 
-    @property
+    @cached_property
     def relations(self) -> list[syntax.Comparison]:
         return [relation for relation in self.constraint if isinstance(relation, syntax.Comparison)]

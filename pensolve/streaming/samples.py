@@ -89,7 +89,7 @@ def make_sample(binding: Binding, rounds: Rounds, subset: Subset, summary: Summa
 
 
 def _on_rows(function: Callable[[Rows, Floats], Floats], of_errors: bool, part: Part) -> Floats:
-    return function(as_errors(part.rows) if of_errors else part.rows, part.offset)
+    return function(as_errors(part.rows).written_out() if of_errors else part.rows, part.offset)
 
 
 def _likelihood(family: Loss, arguments: list[Any], values: Floats, weights: Floats) -> Likelihood:

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.compiled import kernel, read_only
@@ -95,6 +97,13 @@ class Moments:
         return np.asarray(np.maximum(spread, 0) + bias**2)
 
 
+class _Block(NamedTuple):
+    members: NDArray[np.uint64]
+    levels: Floats
+    shares: Floats
+    roots: Floats
+
+
 @np.errstate(invalid="ignore", over="ignore")  # as in `of`, whose setting does not reach other threads
 def _of_dense(rows: Rows, members: Indices, gram: Callable[[Floats], Floats]) -> Moments:
     matrix, weights, response = np.asarray(rows.matrix), rows.weights[members], rows.response[members]
@@ -102,16 +111,16 @@ def _of_dense(rows: Rows, members: Indices, gram: Callable[[Floats], Floats]) ->
     by_column, origin = matrix.flags.f_contiguous, np.zeros(width + 1)
     lines = read_only(matrix.T if by_column else matrix)
     centred = np.empty((len(members), width + 2), order="F" if by_column else "C")
-    _centre(
-        lines, by_column, members.view(np.uint64), weights / weight, roots, origin, centred.T if by_column else centred
-    )
+    levels = np.zeros(len(members)) if rows.level is None else rows.level[members]
+    block = _Block(members.view(np.uint64), levels, weights / weight, roots)
+    _centre(lines, by_column, block, origin, centred.T if by_column else centred)
     origin[-1] = weights @ response / weight
     # A last column of ones makes the same product measure what the rounded origin missed of the mean.
     centred[:, width], centred[:, -1] = (response - origin[-1]) * roots, roots
     products = gram(centred)
     excess, cross = products[-1, :-1] / weight, products[:-1, :-1]
     for column in (cross.diagonal() <= weight * (ROUNDED_SPREAD * origin) ** 2).nonzero()[0]:
-        values = matrix[members, column] if column < width else response
+        values = matrix[members, column] - levels if column < width else response
         if values.min() == values.max():
             origin[column], excess[column], cross[column], cross[:, column] = values[0], 0, 0, 0
     if (weight * excess**2 > sys.float_info.epsilon * cross.diagonal()).any():
@@ -120,16 +129,16 @@ def _of_dense(rows: Rows, members: Indices, gram: Callable[[Floats], Floats]) ->
 
 
 @kernel
-def _centre(
-    lines: Floats, by_column: bool, members: Indices, shares: Floats, roots: Floats, means: Floats, centred: Floats
-) -> None:
-    """Copy some rows, less their means and times the roots of their weights, reading memory only once."""
+def _centre(lines: Floats, by_column: bool, block: _Block, means: Floats, centred: Floats) -> None:
+    """Copy some rows, less their levels and means and times the roots of their weights, reading memory only once."""
+    members, levels, shares, roots = block
     if by_column:
         for j in range(len(lines)):
             line, target, mean = lines[j], centred[j], 0.0
             for i in range(len(members)):
                 target[i] = line[members[i]]
             for i in range(len(members)):
+                target[i] -= levels[i]
                 mean += shares[i] * target[i]
             for i in range(len(members)):
                 target[i] = (target[i] - mean) * roots[i]
@@ -137,10 +146,11 @@ def _centre(
         return
     for i, row in enumerate(members):
         for j in range(lines.shape[1]):
-            means[j] += shares[i] * lines[row, j]
-    for i, row in enumerate(members):
+            centred[i, j] = lines[row, j] - levels[i]
+            means[j] += shares[i] * centred[i, j]
+    for i in range(len(members)):
         for j in range(lines.shape[1]):
-            centred[i, j] = (lines[row, j] - means[j]) * roots[i]
+            centred[i, j] = (centred[i, j] - means[j]) * roots[i]
 
 
 def _of_sparse(rows: Rows) -> Moments:

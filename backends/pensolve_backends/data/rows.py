@@ -1,6 +1,6 @@
 """Rows of data in the user's units, and what is known of their columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,20 +20,25 @@ BLOCK_CELLS = 2**21
 class Rows:
     """Features, response (less any offset) and weights. A row of weight 0 is held out, and must be finite.
 
-    The features may be in single precision only on their way to `Moments`, which reads them as doubles.
+    `Moments` need no copy of the matrix, so it may be in single precision, or still have each row's `level` to be
+    taken from it. Everything else reads rows that are `written_out`.
     """
 
     matrix: Matrix
     response: Floats
     weights: Floats
+    level: Floats | None = None
 
-    def in_double(self) -> "Rows":
-        return Rows(self.matrix.astype(float, copy=False), self.response, self.weights)
+    def written_out(self) -> "Rows":
+        if self.level is None:
+            return replace(self, matrix=self.matrix.astype(float, copy=False))
+        return Rows(np.asarray(self.matrix - self.level[:, None]), self.response, self.weights)
 
     def take(self, rows: Indices | slice) -> "Rows":
+        others = self.response[rows], self.weights[rows], None if self.level is None else self.level[rows]
         if isinstance(self.matrix, np.ndarray) and self.matrix.flags.f_contiguous and not isinstance(rows, slice):
-            return Rows(self.matrix.T.take(rows, axis=1).T, self.response[rows], self.weights[rows])
-        return Rows(self.matrix[rows], self.response[rows], self.weights[rows])
+            return Rows(self.matrix.T.take(rows, axis=1).T, *others)
+        return Rows(self.matrix[rows], *others)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from pensolve_backends.layout import Pieces
 STEPS_PER_VISIT = 3
 # The norm's own slope is matched to this share of its strength. The secant method gets there in a few tries.
 MATCHED, MOST_TRIES = 1e-13, 100
+# A step that starts far from matched is followed by others, so it need remove only all but this share of the miss.
+NEARLY_MATCHED = 0.01
 
 
 class Blocks(NamedTuple):
@@ -131,9 +133,9 @@ def _step(model: Blocks, point: int, group: int, norm: float, local: Floats) -> 
     push = np.sqrt(push)
     if push <= strength:
         return 0.0
-    low, high, before, miss_before = 0.0, np.inf, 0.0, -1.0 + strength / push
+    low, high, enough, before, miss_before = 0.0, np.inf, MATCHED, 0.0, -1.0 + strength / push
     guess = norm or ((push - strength) / widest if push < np.inf and widest else 1.0)
-    for _ in range(MOST_TRIES):
+    for attempt in range(MOST_TRIES):
         found, stiffness = 0.0, strength / guess
         for slot in range(count):
             bound, scale = model.bound[groups.member[first + slot]], groups.scale[first + slot]
@@ -142,7 +144,8 @@ def _step(model: Blocks, point: int, group: int, norm: float, local: Floats) -> 
             found += (scale * best[slot]) ** 2
         found = np.sqrt(found)
         miss = guess / found - 1  # rises with the guess, and nearly in a straight line
-        if not (strength and abs(miss) > MATCHED and miss != miss_before):
+        enough = enough if attempt else max(MATCHED, NEARLY_MATCHED * min(abs(miss), 1.0))
+        if not (strength and abs(miss) > enough and miss != miss_before):
             break
         low, high = (guess, high) if miss < 0 else (low, guess)
         before, miss_before, guess = guess, miss, guess - miss * (guess - before) / (miss - miss_before)

@@ -190,7 +190,7 @@ class SquaredLoss:
     def _required_rows(self) -> Rows:
         if self.rows is None:
             raise ValueError("this squared loss has no rows")
-        return self.rows.in_double()
+        return self.rows.written_out()
 
     @cached_property
     def _survey(self) -> Survey:
