@@ -51,7 +51,7 @@ def choose_backends(request: BackendName, problem: Problem) -> list[Backend]:
     if reason := backend.declines(problem):
         others = " or ".join(other.name for other in choose_backends(BackendName(), problem))
         raise BackendError(f"{backend.name} declines this problem: {reason}.\nUse {others}, or auto.")
-    return [backend]
+    return [*backend.in_order(problem)] if isinstance(backend, Cvxpy) else [backend]
 
 
 def _own_backends(request: BackendName) -> list[Backend]:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pensolve_backends.arrays import Floats
+from pensolve_backends.external import osqp
 from pensolve_backends.external.lifting import Lifted, lift
 from pensolve_backends.losses.streamed import StreamedLoss
 from pensolve_backends.problem import NOT_CONVEX, Problem, Solution
@@ -25,6 +26,11 @@ Result = TypeVar("Result")
 # Interior-point solvers fail on a bound that leaves this much room, beside coefficients of size 1.
 FARTHEST = 1e5
 PATIENCE_SECONDS = 0.1
+# On a singular problem, Clarabel's own rescaling can break its first factorization.
+ATTEMPTS: dict[str, list[dict[str, Any]]] = {
+    "CLARABEL": [{}, {"equilibrate_enable": False, "warm_start": False}],
+    "OSQP": [osqp.SETTINGS],
+}
 
 # CVXPY compiles with global state, and warning filters are global too, so folds take turns.
 _turn = free_at_fork(threading.RLock())
@@ -37,7 +43,7 @@ class ConvexProgram:
         import cvxpy
 
         self._cp, self._coef = cvxpy, coef
-        self._parameters: list[tuple[Any, Floats]] = []
+        self._parameters: dict[bytes, tuple[Any, Floats]] = {}
         self.costs: list[Any] = []
         self.constraints: list[Any] = []
         for term in terms:
@@ -51,15 +57,15 @@ class ConvexProgram:
                 self._add_piecewise(lift(term, coef.size))
 
     def move_to(self, point: int) -> None:
-        for parameter, values in self._parameters:
-            parameter.value = values[point]
+        for parameter, values in self._parameters.values():
+            parameter.save_value(np.array(values[point]))  # its sign is known, and is slow to check
 
     def _number(self, values: Floats) -> Any:
         if np.all(values == values[0]):
             return values[0]
-        parameter = self._cp.Parameter(nonneg=bool(values.min() >= 0), value=values[0])
-        self._parameters.append((parameter, values))
-        return parameter
+        if (key := values.tobytes()) not in self._parameters:
+            self._parameters[key] = self._cp.Parameter(nonneg=bool(values.min() >= 0), value=values[0]), values
+        return self._parameters[key][0]
 
     def _add_ball(self, ball: Ball) -> None:
         scaled = self._cp.multiply(ball.scale, self._coef[ball.columns])
@@ -168,13 +174,13 @@ def solve_quietly(compiled: Any, solver: str) -> str:
 def _solve(compiled: Any, solver: str) -> str:
     import cvxpy as cp
 
-    # On a singular problem, Clarabel's own rescaling can break its first factorization.
-    attempts = [{}, {"equilibrate_enable": False, "warm_start": False}] if solver == cp.CLARABEL else [{}]
     reuse = bool(compiled.parameters())
-    for options in attempts:
-        with suppress(cp.SolverError):
+    for options in ATTEMPTS.get(solver, [{}]):
+        with suppress(cp.SolverError), osqp.keeping_ctrl_c:
             compiled.solve(solver=solver, enforce_dpp=reuse, ignore_dpp=not reuse, **options)
             return str(compiled.status)
+        if kept := compiled._solver_cache.get(cp.OSQP):  # CVXPY reports an interruption as any other failure
+            osqp.pass_on_ctrl_c(kept[-1])
     return str(cp.SOLVER_ERROR)
 
 
@@ -182,6 +188,11 @@ def _solve(compiled: Any, solver: str) -> str:
 class Cvxpy:
     solver: str | None = None
     name = "cvxpy"
+
+    def in_order(self, problem: Problem) -> "list[Cvxpy]":
+        """Return the solvers to try. OSQP starts each point from the last, and the finish needs only its face."""
+        is_smooth_qp = problem.loss.is_quadratic and not problem.loss.has_kink and not osqp.Osqp().declines(problem)
+        return [Cvxpy("OSQP"), self] if self.solver is None and is_smooth_qp else [self]
 
     def declines(self, problem: Problem) -> str | None:
         if not problem.is_convex:

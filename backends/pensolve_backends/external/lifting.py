@@ -1,12 +1,33 @@
 """Write a piecewise-quadratic term with new variables, as a quadratic cost under linear constraints."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from pensolve_backends.arrays import Floats
+from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.terms import Piecewise
+
+
+class Cells(NamedTuple):
+    """A sparse matrix's entries. To build a SciPy matrix for each small block would take longer than the solve."""
+
+    row: Indices
+    column: Indices
+    value: Floats
+
+    @staticmethod
+    def of(matrix: sp.csr_array | sp.coo_array) -> "Cells":
+        if matrix.format == "coo":
+            return Cells(matrix.row.astype(np.int64), matrix.col.astype(np.int64), matrix.data)
+        row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        return Cells(row, matrix.indices.astype(np.int64), matrix.data)
+
+    @staticmethod
+    def picking(columns: Indices, value: float = 1.0) -> "Cells":
+        """Return a row for each of these columns, with one entry there."""
+        return Cells(np.arange(len(columns)), columns, np.full(len(columns), float(value)))
 
 
 @dataclass(frozen=True)
@@ -49,12 +70,14 @@ class Lifted:
 
 def lift(term: Piecewise, size: int) -> Lifted:
     rows, table = term.coupled(size), term.table
-    sizes = np.sqrt(rows.matrix.power(2).sum(axis=1))
+    matrix, row = rows.matrix, Cells.of(rows.matrix).row
+    sizes = np.sqrt(np.bincount(row, matrix.data**2, len(rows.offset)))
     sizes[sizes == 0] = 1
-    matrix = sp.csr_array(sp.diags_array(1 / sizes) @ rows.matrix)
+    matrix = sp.csr_array((matrix.data / sizes[row], matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
     stretches = []
     if not (table.is_quadratic or table.is_constraint):
-        ends = np.pad(table.knots, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+        beyond = np.full(len(table.knots), np.inf)
+        ends = np.column_stack([-beyond, table.knots, beyond])
         for piece in range(table.slope.shape[1]):
             direction, start = (1, ends[:, piece]) if piece else (-1, ends[:, 1])
             closed = np.isinf(table.slope[:, piece])

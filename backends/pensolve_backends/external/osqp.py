@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -16,26 +17,27 @@ from pensolve_backends.threads import checkpoint
 # ADMM only has to find the face, since the finish supplies the last digits. OSQP's own polishing does the same
 # job less reliably, and prints. Adapting ρ by iterations rather than by the clock keeps results repeatable.
 SETTINGS = {
-    "eps_abs": 1e-5,
-    "eps_rel": 1e-5,
+    "eps_abs": 3e-5,
+    "eps_rel": 3e-5,
     "eps_prim_inf": 1e-12,
     "eps_dual_inf": 1e-12,
     "max_iter": 4000,
     "adaptive_rho_interval": 50,
     "polishing": False,
-    "verbose": False,
 }
 # More than any system's `struct sigaction` takes.
 SIGACTION_BYTES = 512
+
+_libc = ctypes.CDLL(None) if os.name == "posix" else None
 
 
 @contextmanager
 def _keeping_ctrl_c() -> Iterator[None]:
     """Each solve swaps in OSQP's own handler. Solves that overlap leave it there, and Ctrl-C would never work again."""
-    if os.name != "posix":
+    if _libc is None:
         yield
         return
-    sigaction, saved = ctypes.CDLL(None).sigaction, ctypes.create_string_buffer(SIGACTION_BYTES)
+    sigaction, saved = _libc.sigaction, ctypes.create_string_buffer(SIGACTION_BYTES)
     sigaction(signal.SIGINT, None, saved)
     try:
         yield
@@ -43,7 +45,15 @@ def _keeping_ctrl_c() -> Iterator[None]:
         sigaction(signal.SIGINT, saved, None)
 
 
-_ctrl_c = Shared(_keeping_ctrl_c)
+keeping_ctrl_c = Shared(_keeping_ctrl_c)
+
+
+def pass_on_ctrl_c(result: Any) -> None:
+    """OSQP's handler keeps the signal to itself, and only ends the solve."""
+    import osqp
+
+    if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
+        raise KeyboardInterrupt
 
 
 class Osqp:
@@ -65,23 +75,25 @@ class Osqp:
 
         status = osqp.SolverStatus
         usable = status.OSQP_SOLVED, status.OSQP_SOLVED_INACCURATE, status.OSQP_MAX_ITER_REACHED
-        program, solver = QuadraticProgram(problem), osqp.OSQP()
+        # Unless its algebra is named, OSQP tries to import each of the others at every call.
+        program, solver = QuadraticProgram(problem), osqp.OSQP(algebra="builtin")
         coef = np.full((problem.points, problem.size), np.nan)
         try:
-            solver.setup(program.P(0), program.q(0), program.A, *program.bounds(0), **SETTINGS)
+            solver.setup(program.P(0), program.q(0), program.A, *program.bounds(0), verbose=False, **SETTINGS)
         except osqp.OSQPException:
             return Solution(coef)
         for point in range(problem.points):
             checkpoint()
             if point:
-                lower, upper = program.bounds(point)
-                solver.update(q=program.q(point), l=lower, u=upper)
+                solver.update(q=program.q(point))
+                if program.bounds_change(point):
+                    lower, upper = program.bounds(point)
+                    solver.update(l=lower, u=upper)
                 if program.P_changes(point):
                     solver.update(Px=program.P_values(point))
-            with _ctrl_c:
+            with keeping_ctrl_c:
                 result = solver.solve(raise_error=False)
-            if result.info.status_val == status.OSQP_SIGINT:
-                raise KeyboardInterrupt
+            pass_on_ctrl_c(result)
             if result.info.status_val in usable:
                 coef[point] = result.x[: problem.size]
         return Solution(coef)
