@@ -13,6 +13,7 @@ from pensolve_backends.existence import find_escape
 from pensolve_backends.finish import finish
 from pensolve_backends.finish.allowance import FIRST_ACCURACY
 from pensolve_backends.finish.conic import finish_by_gap
+from pensolve_backends.finish.multipliers import rebalance
 from pensolve_backends.problem import Backend, Duals, Problem, Solution
 from pensolve_backends.steepness import zooms
 
@@ -135,6 +136,8 @@ def _in_other_units(problem: Problem, backends: Sequence[Backend]) -> Certified 
                 coef, duals = found.coef * factors, found.duals.moved(zoomed, problem)
                 # A gap is the same in all units, but the rounding that the conditions allow for is not.
                 verdict = found.verdict if problem.why_conic else certify(problem, coef, duals)
+                if not verdict.passed.all():
+                    verdict = certify(problem, coef, duals := rebalance(problem, coef, duals))
                 if verdict.passed.all():
                     return Certified(coef, duals, verdict, np.array([position]))
     return None
