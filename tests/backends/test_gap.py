@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from builders import close, regression
 
 import pensolve
@@ -9,7 +10,7 @@ from pensolve.data.roles import Inputs
 from pensolve.job import Job, read_spec
 from pensolve_backends.finish import conic
 from pensolve_backends.finish.clusters import Clusters
-from pensolve_backends.gap import certify_by_gap, objective_of
+from pensolve_backends.gap import ConeProgram, certify_by_gap, objective_of
 from pensolve_backends.native import Native
 from pensolve_backends.pipeline import solve_certified
 from pensolve_backends.steepness import zooms
@@ -51,6 +52,60 @@ def test_an_answer_short_of_the_optimum_or_past_it_cannot_vouch_for_itself(share
     bound = Clusters.of(problem).lower_bound(share * best[0])
     assert not certify_by_gap(problem, share * best, np.array([bound])).passed.any()
     assert Clusters.of(problem).lower_bound(best[0]) == pytest.approx(objective_of(problem, best)[0], rel=1e-10)
+
+
+def test_a_variable_at_0_cannot_hide_its_residual():
+    """Minimize −t, where t ≤ b ≤ 1. At 0, with no multipliers, all of the residual is on t."""
+    rows, first = sp.csc_array([[-1.0, 1], [1, 0]]), np.array([0])
+    program = ConeProgram(sp.csc_array((2, 2)), np.array([0, -1.0]), 0.0, rows, np.array([0, 1.0]), np.array([1, 2]))
+    assert program.lower_bound(np.zeros(2), np.zeros(2), first, 1.0) < -0.1
+
+
+def test_a_variable_that_follows_a_zoomed_coefficient_has_its_reach():
+    """Minimize −t/10⁹, where t = b ≤ 10⁹. The optimum is one unzoomed unit away."""
+    rows, first = sp.csc_array([[-1.0, 1], [1, 0]]), np.array([0])
+    program = ConeProgram(sp.csc_array((2, 2)), np.array([0, -1e-9]), 0.0, rows, np.array([0, 1e9]), np.array([0, 1]))
+    assert program.lower_bound(np.zeros(2), np.zeros(2), first, 1e-9) < -0.1
+
+
+def near_twins(share):
+    """Return columns with a combination that is only this share of their size, and a response that follows it."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 5))
+    return X * [1, share, 1, 1, 1], (X @ [1, 1, 0.5, 0, -0.5] + rng.normal(size=80) > 0) * 1.0
+
+
+def assert_no_worse_or_refused(spec, X, y, best):
+    try:
+        found = pensolve.fit(spec, X, y).objective
+    except pensolve.SolveError:
+        return
+    assert found <= best + 1e-4
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "quantile(0.5)"])
+@pytest.mark.parametrize("penalty", [NORM, "penalty: slope(0.05)"], ids=["definition", "slope"])
+def test_nearly_equal_columns_do_not_hide_a_far_optimum(loss, penalty):
+    spec, (X, y) = f"loss: {loss}; {penalty} on x2..x4", near_twins(1e-10)
+    best = pensolve.fit(spec, X, y).objective
+    X[:, 1] += X[:, 0]
+    assert_no_worse_or_refused(spec, X, y, best)
+
+
+@pytest.mark.parametrize("penalty", [NORM, "penalty: slope(0.05)"], ids=["definition", "slope"])
+def test_huge_means_without_an_intercept_do_not_hide_a_far_optimum(penalty):
+    spec, (X, y), first_two = f"intercept: no; {penalty}", near_twins(1), np.arange(5) < 2
+    X[:, 1] *= -1
+    assert_no_worse_or_refused(spec, X + 1e10 * first_two, y, pensolve.fit(spec, X + 1e3 * first_two, y).objective)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "quantile(0.5)"])
+@pytest.mark.parametrize("penalty", [NORM, "penalty: slope(0.05)"], ids=["definition", "slope"])
+def test_a_direction_that_is_exactly_flat_is_no_fault(loss, penalty):
+    spec, (X, y) = f"loss: {loss}; {penalty} on x2..x4", near_twins(0)
+    best = pensolve.fit(spec, X, y).objective
+    X[:, 1] = X[:, 0]
+    assert pensolve.fit(spec, X, y).objective == pytest.approx(best, abs=1e-8)
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic", "multinomial", "hinge", "huber(0.3)"])

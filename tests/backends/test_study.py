@@ -13,6 +13,12 @@ HARD = {
     "steep smoothing beside a definition": 1214,
     "steep slope on a kinked loss": 4609,
     "exponential cones that stall": 206868,
+    "great forces that cancel": 8389,
+    "multipliers that lose digits in a zoom": 305214,
+    "a steep penalty on several classes": 307434,
+    "a huge likelihood under slope": 929,
+    "a huge likelihood under a definition": 303389,
+    "a defined loss that a constraint forces far out": 3254,
 }
 
 

@@ -9,7 +9,8 @@ from scipy.linalg import cho_factor, cho_solve
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.certificate import ROUNDING, budget_of
-from pensolve_backends.gap import reach_of
+from pensolve_backends.decrement import LARGEST_FACE
+from pensolve_backends.gap import FLAT, flattest, reach_of
 from pensolve_backends.problem import Problem
 from pensolve_backends.sorted_norm import SortedNorm, descending_fit
 from pensolve_backends.terms import Convex, touched
@@ -17,7 +18,8 @@ from pensolve_backends.threads import checkpoint
 
 # Descent ends at this share of the gap that is allowed, or after this many steps that gain nothing.
 ENOUGH, MOST_STALLS = 1e-4, 4
-MOST_STEPS = 5000
+# The limit on a descent. A step may join or part as few as one cluster, so each coefficient earns a few more.
+FEWEST_STEPS, STEPS_EACH, MOST_STEPS = 500, 10, 5000
 LEAST_DAMPING, FIRST_DAMPING = 1e-12, 1e-4
 # Sizes closer than this share differ only by the rounding of their scales.
 TIED = 2e-15
@@ -63,6 +65,15 @@ class Clusters:
         (value,), (gradient,) = self.problem.loss.evaluate(x[None])
         return self._bound(x, value, gradient)
 
+    def flat_direction(self, x: Floats) -> Floats | None:
+        """Return a way for the coefficients to move that neither the loss nor the norm resists, if there is one."""
+        faint = self.term.columns[:, (self.weights[0] * self.term.scale) ** 2 < FLAT]
+        if not 1 < len(columns := np.union1d(self.free, faint)) <= LARGEST_FACE:
+            return None
+        lengths = np.broadcast_to(self.problem.zoom, len(x))[columns]
+        found = flattest(sp.csc_array(self.problem.loss.hessian(x, columns)), lengths)
+        return None if found is None else np.bincount(columns, found, len(x)).astype(float)
+
     def overload(self, x: Floats) -> float:
         """Return the factor on the strength that would just hold every coefficient at 0 against the pull at x."""
         pulls = np.abs(self.problem.loss.evaluate(x[None])[1][0, self.term.columns]) / self.term.scale
@@ -73,27 +84,30 @@ class Clusters:
         x = np.where(np.isin(np.arange(len(x)), np.append(self.free, self.term.columns)), x, 0)
         if self.weights[0]:
             for rung in np.arange(int(np.log(np.fmin(max(self.overload(x), 1), 1e8)) / np.log(LADDER)) - 1, 0, -1):
-                x = replace(self, weights=self.weights * LADDER**rung)._descend(x)
-        return self._descend(x)
+                x, ended = replace(self, weights=self.weights * LADDER**rung)._descend(x)
+                if not ended:  # each weaker strength would be slower still
+                    return x
+        return self._descend(x)[0]
 
-    def _descend(self, x: Floats) -> Floats:
+    def _descend(self, x: Floats) -> tuple[Floats, bool]:
+        """Return the last point, and whether the descent ended within its steps."""
         settled, stalls, least, damping = True, 0, np.inf, LEAST_DAMPING
-        for _ in range(MOST_STEPS):
+        for _ in range(min(FEWEST_STEPS + STEPS_EACH * len(x), MOST_STEPS)):
             checkpoint()
             (value,), (gradient,) = self.problem.loss.evaluate(x[None])
             objective = value + self._cost(x[None])[0]
             if not np.isfinite(objective):
-                break
+                return x, True
             if settled:
                 stalls, least = (stalls + 1) * (objective > least - ROUNDING * abs(objective)), min(least, objective)
                 gap = objective - self._bound(x, value, gradient)
                 if gap <= ENOUGH * budget_of(self.problem, objective) or stalls > MOST_STALLS:
-                    break
+                    return x, True
             face = self._face(x, gradient, split=settled)
             x, share, room = self._step(x, face, *self._direction(x, gradient, face, damping), objective)
             damping = next_damping(damping, was_cut=share < min(room, 1))
             settled = share < room
-        return x
+        return x, False
 
     def _cost(self, coef: Floats) -> Floats:
         return np.asarray(np.sum(np.sort(np.abs(coef[:, self.term.columns]) * self.term.scale) @ self.weights[::-1], 1))

@@ -24,7 +24,7 @@ def snap(problem: Problem, x: Floats, bound: float) -> Floats:
     allowed = FREE * problem.loss.null_loss + (2 * abs(raw - bound) if np.isfinite(raw) else 0)
     tried: list[tuple[float, Floats]] = []
     for reach in REACHES * max(1, np.abs(x).max()):
-        snapped = _within(problem, x, reach)
+        snapped = snap_within(problem, x, reach)
         if (gap := objective_of(problem, snapped)[0] - bound) <= allowed:
             return np.asarray(snapped[0])
         tried.append((gap, snapped[0]))
@@ -32,7 +32,8 @@ def snap(problem: Problem, x: Floats, bound: float) -> Floats:
     return next(snapped for gap, snapped in tried if not gap > best + FREE * problem.loss.null_loss)
 
 
-def _within(problem: Problem, x: Floats, reach: float) -> Floats:
+def snap_within(problem: Problem, x: Floats, reach: float) -> Floats:
+    """Return x, as a path of one point, moved onto everything that is within this distance."""
     coef, pieces = x[None].copy(), problem.layout.pieces
     settle(pieces, np.zeros(1, np.int64), np.arange(len(x)), coef, np.array([reach]))
     own = Description.of(pieces, coef)
