@@ -7,7 +7,8 @@ from pensolve_backends.data.moments import Moments
 from pensolve_backends.data.rows import Rows
 from pensolve_backends.losses.squared import SquaredLoss
 from pensolve_backends.problem import Problem
-from pensolve_backends.terms import Ball, Coupled, Separable, Table
+from pensolve_backends.table import Table
+from pensolve_backends.terms import Ball, Coupled, Separable
 
 
 def problem_of(X, y, *terms, points=1, keep="both"):

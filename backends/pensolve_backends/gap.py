@@ -7,12 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import CONSTRAINT_TOLERANCE, Verdict, budget_of, describe_rows
+from pensolve_backends.certificate import Verdict
+from pensolve_backends.conditions import describe_rows
 from pensolve_backends.coordinate import Description
 from pensolve_backends.decrement import LARGEST_FACE, LEAST_CURVATURE
 from pensolve_backends.layout import Layout
 from pensolve_backends.problem import Problem
 from pensolve_backends.terms import Convex, GroupNorms
+from pensolve_backends.tolerances import CONSTRAINT_TOLERANCE, budget_of
 
 # The normal equations lose digits, so they get a few roundings on their diagonal, and are solved for what is left.
 LEAST_PIVOT, SHIFTS = 1e-15, 3

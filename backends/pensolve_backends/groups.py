@@ -79,9 +79,16 @@ class Groups(NamedTuple):
 
     def l1_strengths(self, points: Indices, width: int) -> Floats:
         """Return each coefficient's part of its group's strength: λ·s, for the group lasso."""
-        strengths = self.spread(self.strength[points] / np.sqrt(self.sizes), width)
-        strengths[:, self.member] *= self.scale
-        return strengths
+        return self._per_member(self.strength[points], width)
+
+    def spare(self, state: GroupState, width: int) -> Floats:
+        """Return how much harder each coefficient of a group at 0 could be pulled, all at once, without moving it."""
+        return self._per_member(np.maximum(-state.pulls, 0) * (state.norms == 0), width)
+
+    def _per_member(self, norms: Floats, width: int) -> Floats:
+        parts = self.spread(norms / np.sqrt(self.sizes), width)
+        parts[:, self.member] *= self.scale
+        return parts
 
     def state(self, pieces: Pieces, points: Indices, x: Floats, gradients: Floats) -> GroupState:
         norms, pulls = np.empty((2, len(x), len(self.start) - 1))

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.coordinate import Description, rest
 from pensolve_backends.finish.clusters import Clusters
 from pensolve_backends.groups import Groups
 from pensolve_backends.layout import lay_out
 from pensolve_backends.pipeline import NotCertified
 from pensolve_backends.problem import Problem
+from pensolve_backends.table import Table
 from pensolve_backends.table_algebra import added, scaled
-from pensolve_backends.terms import Convex, GroupNorms, Piecewise, Separable, Table, Term
+from pensolve_backends.terms import Convex, GroupNorms, Piecewise, Separable, Term
+from pensolve_backends.tolerances import ROUNDING
 
 ProblemAt = Callable[[Floats], Problem]
 Solve = Callable[[Problem], Floats]

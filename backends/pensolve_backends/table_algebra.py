@@ -3,7 +3,7 @@
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Mask
-from pensolve_backends.terms import Table
+from pensolve_backends.table import Table
 
 # Numbers that differ by this share of the numbers that made them differ only by rounding.
 SAME = 1e-14

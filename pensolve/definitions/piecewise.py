@@ -10,8 +10,8 @@ import numpy as np
 from pensolve.definitions.expression import Expression
 from pensolve_backends import table_algebra as algebra
 from pensolve_backends.arrays import Floats
+from pensolve_backends.table import Table
 from pensolve_backends.table_algebra import NotPiecewise
-from pensolve_backends.terms import Table
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def infeasible(sources: list[Hashable], values: Values, point: int) -> SolveErro
 
 
 def not_certified(failure: NotCertified, values: Values, backends: list[str]) -> SolveError:
-    worst = max(failure.conditions, failure.excess)
+    worst, backends = max(failure.conditions, failure.excess), list(dict.fromkeys(backends))
     finding = f"missed the tolerance by a factor of {worst:.3g}" if np.isfinite(worst) else "was not usable"
     earlier = f", and {' and '.join(backends[:-1])} failed before it" * (len(backends) > 1)
     return SolveError(

@@ -8,7 +8,8 @@ import scipy.sparse as sp
 
 from pensolve.errors import SpecError
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.terms import Ball, Convex, ConvexFunction, Coupled, GroupNorms, Separable, Table, Term
+from pensolve_backends.table import Table
+from pensolve_backends.terms import Ball, Convex, ConvexFunction, Coupled, GroupNorms, Separable, Term
 from pensolve_grammar.syntax import Span
 
 

@@ -7,7 +7,8 @@ from pensolve.language.scope import Scope
 from pensolve.language.word import Word, by_name
 from pensolve_backends.arrays import Floats
 from pensolve_backends.sorted_norm import SortedNorm
-from pensolve_backends.terms import Table, Term
+from pensolve_backends.table import Table
+from pensolve_backends.terms import Term
 
 
 def _elastic_net(scope: Scope, strength: Floats, mix: Floats | float, *per_feature: Floats) -> list[Term]:

@@ -18,7 +18,8 @@ from pensolve.results.model import Model
 from pensolve_backends.arrays import Floats, Matrix
 from pensolve_backends.problem import Problem
 from pensolve_backends.ridge_form import as_ridge
-from pensolve_backends.terms import Separable, Table
+from pensolve_backends.table import Table
+from pensolve_backends.terms import Separable
 from pensolve_backends.threads import blocks
 
 # Strengths this close, relatively, differ only by the order in which terms were added.

@@ -1,8 +1,11 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from builders import centred, close, regression
 from problems import ball, bounds, penalty, problem_of, total
 
+import pensolve
 from pensolve_backends.certificate import certify
 from pensolve_backends.external.cvxpy import Cvxpy
 from pensolve_backends.native import Native
@@ -108,6 +111,26 @@ def test_a_small_gradient_does_not_hide_a_gain_between_nearly_equal_columns():
     verdict = certify(problem, only_first, Duals(*np.empty((2, 1, 0))))
     assert verdict.conditions[0] <= 1 < verdict.excess[0]
     assert not verdict.passed[0]
+
+
+@pytest.mark.parametrize("apart", [1e-3, 1e-4, 1e-5])
+def test_a_small_gradient_does_not_hide_a_swap_to_a_nearly_equal_column_at_zero(apart):
+    basis = 10 * np.linalg.qr(np.vander(np.linspace(-1, 1, 100), 4, increasing=True))[0][:, 1:]
+    problem = problem_of(basis @ [[1, 1], [0, apart], [0, 0]], basis @ [0.8, 0.03, 0.5], penalty(0.4, size=2))
+    best = solve_certified(problem, [Native()])
+    other = np.array([[0.4 + 0.031 * apart, 0]]) / problem.loss.units.coef
+    verdict = certify(problem, other, Duals.zeros(problem))
+    assert verdict.objective[0] > best.verdict.objective[0] + 1e-7 * problem.loss.null_loss
+    assert verdict.conditions[0] <= 1
+    assert not verdict.passed[0]
+
+
+@pytest.mark.parametrize("penalty", ["bends(1e12)", "bends(1e20)", "smooth(1e28)"])
+def test_a_steep_row_is_charged_for_what_rounding_leaves_off_its_corner(penalty):
+    bends, wide = "define penalty bends(b, λ) = λ * sum(abs(diff(diff(b))))", X * [1, 3, 0.7, 1.3, 0.2, 1]
+    straight = pensolve.fit(f"{bends}; penalty: bends(100)", wide, y).objective
+    with suppress(pensolve.SolveError):
+        assert pensolve.fit(f"{bends}; penalty: {penalty}", wide, y).objective <= straight + 1e-7 * y.var() / 2
 
 
 def test_each_point_of_a_path_is_judged_on_its_own():

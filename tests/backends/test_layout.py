@@ -3,7 +3,8 @@ import pytest
 
 from pensolve_backends.coordinate import Description
 from pensolve_backends.layout import lay_out
-from pensolve_backends.terms import Separable, Table
+from pensolve_backends.table import Table
+from pensolve_backends.terms import Separable
 
 POINTS, SIZE = 5, 12
 

@@ -18,6 +18,7 @@ HARD = {
     "a steep penalty on several classes": 307434,
     "a huge likelihood under slope": 929,
     "a huge likelihood under a definition": 303389,
+    "a likelihood that a constraint forces far out": 305999,
     "a defined loss that a constraint forces far out": 3254,
 }
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import GRADIENT_TOLERANCE, L1_TOLERANCE, OBJECTIVE_TOLERANCE, ROUNDING
 from pensolve_backends.decrement import LARGEST_FACE
 from pensolve_backends.problem import Problem
+from pensolve_backends.tolerances import GRADIENT_TOLERANCE, L1_TOLERANCE, OBJECTIVE_TOLERANCE, ROUNDING
 
 # A solver that is not exact first stops at this share of what the certificate allows.
 FIRST_ACCURACY = 0.5

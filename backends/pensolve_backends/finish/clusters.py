@@ -8,19 +8,19 @@ import scipy.sparse as sp
 from scipy.linalg import cho_factor, cho_solve
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.certificate import ROUNDING, budget_of
 from pensolve_backends.decrement import LARGEST_FACE
+from pensolve_backends.finish.damping import LEAST_DAMPING, next_damping
 from pensolve_backends.gap import FLAT, flattest, reach_of
 from pensolve_backends.problem import Problem
 from pensolve_backends.sorted_norm import SortedNorm, descending_fit
 from pensolve_backends.terms import Convex, touched
 from pensolve_backends.threads import checkpoint
+from pensolve_backends.tolerances import ROUNDING, budget_of
 
 # Descent ends at this share of the gap that is allowed, or after this many steps that gain nothing.
 ENOUGH, MOST_STALLS = 1e-4, 4
 # The limit on a descent. A step may join or part as few as one cluster, so each coefficient earns a few more.
 FEWEST_STEPS, STEPS_EACH, MOST_STEPS = 500, 10, 5000
-LEAST_DAMPING, FIRST_DAMPING = 1e-12, 1e-4
 # Sizes closer than this share differ only by the rounding of their scales.
 TIED = 2e-15
 SHARES = 0.4 ** np.arange(6)
@@ -183,11 +183,6 @@ class Clusters:
         if costs[best] > objective + ROUNDING * (1 + abs(objective)):
             return x, 0.0, np.inf
         return trials[best], shares[best], room.min()
-
-
-def next_damping(damping: float, *, was_cut: bool) -> float:
-    """Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise."""
-    return max(damping * 10, FIRST_DAMPING) if was_cut else max(damping / 10, LEAST_DAMPING)
 
 
 def _gaps(sizes: Floats) -> Floats:

@@ -8,12 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats
-from pensolve_backends.certificate import OBJECTIVE_TOLERANCE, ROUNDING, Verdict, budget_of
+from pensolve_backends.certificate import Verdict
 from pensolve_backends.external.cvxpy import compiled_points, in_turn
-from pensolve_backends.finish.clusters import LEAST_DAMPING, Clusters, next_damping
+from pensolve_backends.finish.clusters import Clusters
+from pensolve_backends.finish.damping import LEAST_DAMPING, next_damping
 from pensolve_backends.finish.snap import snap, snap_within
 from pensolve_backends.gap import ConeProgram, certify_by_gap, objective_of, reach_of
 from pensolve_backends.problem import Problem
+from pensolve_backends.tolerances import OBJECTIVE_TOLERANCE, ROUNDING, budget_of
 
 
 class Attempt(NamedTuple):

@@ -4,7 +4,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import OBJECTIVE_TOLERANCE
 from pensolve_backends.coordinate import Description, l1_strengths, pulls_of, settle
 from pensolve_backends.decrement import LEAST_CURVATURE
 from pensolve_backends.finish import allowance
@@ -13,6 +12,7 @@ from pensolve_backends.finish.face import Face, Model, State, Workspace
 from pensolve_backends.layout import Coupling
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import CELLS_PER_CALL, blocks, checkpoint, follow_in_turns
+from pensolve_backends.tolerances import OBJECTIVE_TOLERANCE
 
 # Two square matrices of this side take 1.6 GB.
 LARGEST_WORKING_SET = 10_000

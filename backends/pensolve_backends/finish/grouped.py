@@ -3,7 +3,6 @@
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import ROUNDING
 from pensolve_backends.coordinate import Description, l1_strengths
 from pensolve_backends.finish import allowance
 from pensolve_backends.finish.anderson import Trail
@@ -11,6 +10,7 @@ from pensolve_backends.finish.block_descent import Blocks, fill_bound, follow_gr
 from pensolve_backends.finish.exact import Exact, model_hessian
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import checkpoint, follow_in_turns
+from pensolve_backends.tolerances import ROUNDING
 
 # Descent gets this many rounds of sweeps at a point, and then takes turns with Newton's method.
 FIRST_ROUNDS, LATER_ROUNDS, SWEEPS_PER_ROUND = 30, 3, 6

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats
-from pensolve_backends.certificate import describe_rows
+from pensolve_backends.conditions import describe_rows
 from pensolve_backends.coordinate import Description
 from pensolve_backends.decrement import LARGEST_FACE
 from pensolve_backends.problem import Duals, Problem

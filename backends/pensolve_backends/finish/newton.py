@@ -12,6 +12,7 @@ import numpy as np
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.coordinate import settle
 from pensolve_backends.finish import anderson
+from pensolve_backends.finish.damping import next_damping
 from pensolve_backends.finish.objective import Iterates, Objective, objectives
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import blocks
@@ -25,8 +26,6 @@ MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error; or a greater share, where
 # there are so many coefficients that a Hessian costs several steps.
 SLOW, SLOW_IF_WIDE, WIDE = 0.4, 0.7, 256
-# The damping after a first cut step, as a share of the null model's curvature.
-FIRST_DAMPING = 1e-6
 # A model's solutions serve as starts if they are no further from the straight line than this share of its size.
 TRUST = 0.5
 # One more step is likely to remove an error of this many allowances, and single precision cannot see a smaller one.
@@ -197,11 +196,6 @@ class _Newton:
         if history.shape[2] < 2 or self._is_coupled or not np.isfinite(history).all():
             return None
         return objective.confined(points, anderson.limits(history), history[:, 0, -1])
-
-
-def next_damping(damping: float, least: float, *, was_cut: bool) -> float:
-    """Damping keeps a step finite where the loss is flat. It rises when a step has to be cut, and falls otherwise."""
-    return max(damping * 4, FIRST_DAMPING) if was_cut else max(damping / 10, least)
 
 
 def _search(

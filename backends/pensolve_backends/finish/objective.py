@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.certificate import describe_rows
 from pensolve_backends.compiled import kernel
+from pensolve_backends.conditions import describe_rows
 from pensolve_backends.coordinate import around, confine, pull, value_and_strength
 from pensolve_backends.groups import Groups
 from pensolve_backends.layout import Coupling, Pieces

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.certificate import CONSTRAINT_TOLERANCE
 from pensolve_backends.problem import Duals, Problem, Solution
+from pensolve_backends.tolerances import CONSTRAINT_TOLERANCE
 
 # The range searched, in log price. At the bottom, a penalty moves nothing that rounding would not.
 LOWEST, HIGHEST = np.log(1e-30), np.log(1e30)

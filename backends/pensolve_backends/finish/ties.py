@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats
-from pensolve_backends.certificate import CONSTRAINT_TOLERANCE
 from pensolve_backends.coordinate import Description
 from pensolve_backends.problem import Problem
 from pensolve_backends.terms import Coupled
+from pensolve_backends.tolerances import CONSTRAINT_TOLERANCE
 
 
 def close_ties(problem: Problem, coef: Floats) -> None:

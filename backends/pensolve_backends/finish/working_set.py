@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
-from pensolve_backends.certificate import ROUNDING, Ahead
+from pensolve_backends.certificate import Ahead
 from pensolve_backends.compiled import kernel
 from pensolve_backends.coordinate import around, pull, pull_at_zero
 from pensolve_backends.decrement import LARGEST_FACE
@@ -19,6 +19,7 @@ from pensolve_backends.finish.sweeps import Sweeps
 from pensolve_backends.layout import Pieces
 from pensolve_backends.problem import Problem
 from pensolve_backends.threads import blocks, for_each
+from pensolve_backends.tolerances import ROUNDING
 
 # Fewer coefficients than this are not worth screening.
 FEWEST_SCREENED = 128

@@ -89,7 +89,7 @@ class Cox:
         remaining = died[self._time] + np.log(1 - self._fraction)
         constraints = [
             self._by_time(events) @ cp.exp(logs[events] - died[self._last[events]]) <= 1,
-            joined + cp.exp(-50 - survived) <= 1,  # the last term keeps an empty set's log finite
+            joined + cp.exp(died - 50 - survived) <= 1,  # the last term keeps an empty set's log finite
             cp.exp(survived[self._time] - at_risk) + cp.exp(remaining - at_risk) <= 1,
         ]
         return self._weight @ at_risk - (self.shares * self._event) @ eta[:, 0] - self._saturated, constraints

@@ -19,7 +19,7 @@ from pensolve_backends.units import Units
 BLOCK_ROWS, FEWEST_ROWS = 8192, 2048
 PREDICTOR_CELLS = 2**22
 # A sample with this many rows for each coefficient has much the shape of the whole Hessian.
-FLOOR_ROWS = 16
+FLOOR_ROWS = 8
 # With fewer rows, Newton's time goes on solving its models, and not on gradients.
 ROUGH_ROWS = 2000
 

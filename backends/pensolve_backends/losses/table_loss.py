@@ -10,7 +10,8 @@ from pensolve_backends.data.rows import Survey
 from pensolve_backends.losses.general import GeneralLoss
 from pensolve_backends.losses.rowwise import RowWise
 from pensolve_backends.losses.tables import Tabled
-from pensolve_backends.terms import Coupled, Table
+from pensolve_backends.table import Table
+from pensolve_backends.terms import Coupled
 
 
 def secant_sizes(null_loss: float, slopes: Floats) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pensolve_backends.arrays import Floats
-from pensolve_backends.terms import Table
+from pensolve_backends.table import Table
 
 
 @dataclass(frozen=True)

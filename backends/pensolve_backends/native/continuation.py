@@ -7,7 +7,8 @@ import numpy as np
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.coordinate import Description
 from pensolve_backends.problem import Problem
-from pensolve_backends.terms import Separable, Table, Term
+from pensolve_backends.table import Table
+from pensolve_backends.terms import Separable, Term
 
 # No strength is more than this many times the next, which the automatic grid already meets.
 STEP = 1.1

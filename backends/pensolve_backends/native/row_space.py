@@ -8,7 +8,8 @@ from pensolve_backends.arrays import Floats
 from pensolve_backends.losses.general import GeneralLoss
 from pensolve_backends.problem import Problem
 from pensolve_backends.ridge_form import FLAT, LARGEST_SIDE, as_ridge
-from pensolve_backends.terms import Separable, Table
+from pensolve_backends.table import Table
+from pensolve_backends.terms import Separable
 
 
 def row_space_path(problem: Problem, solve: Callable[[Problem], Floats]) -> Floats | None:
