@@ -20,6 +20,9 @@ HARD = {
     "a huge likelihood under a definition": 303389,
     "a likelihood that a constraint forces far out": 305999,
     "a defined loss that a constraint forces far out": 3254,
+    "a flat loss, from a start that breaks an equation": 2757,
+    "a likelihood, from a start that breaks an equation": 3877,
+    "a start at which no row is curved": 4197,
 }
 
 

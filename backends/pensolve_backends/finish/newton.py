@@ -12,7 +12,7 @@ import numpy as np
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.coordinate import settle
 from pensolve_backends.finish import anderson
-from pensolve_backends.finish.damping import next_damping
+from pensolve_backends.finish.damping import FIRST_DAMPING, next_damping
 from pensolve_backends.finish.objective import Iterates, Objective, objectives
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import blocks
@@ -26,6 +26,8 @@ MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error; or a greater share, where
 # there are so many coefficients that a Hessian costs several steps.
 SLOW, SLOW_IF_WIDE, WIDE = 0.4, 0.7, 256
+# From a start that breaks a constraint, any step counts as a gain. This keeps it from running off along a flat.
+UNCHECKED_DAMPING = 1e-2
 # A model's solutions serve as starts if they are no further from the straight line than this share of its size.
 TRUST = 0.5
 # One more step is likely to remove an error of this many allowances, and single precision cannot see a smaller one.
@@ -156,7 +158,8 @@ class _Newton:
         errors = np.full(len(points), np.inf) if self._is_coupled else (now.pulls / allowed).max(axis=1)
         going = ~(np.isnan(now.objective) | (errors <= 1))
         live = _Live(np.arange(len(points)), now, errors, allowed, np.empty((len(points), 2, 0, x.shape[1])))
-        live, damping, anchor = live.take(going), objective.least_damping, x.copy()
+        live, anchor = live.take(going), x.copy()
+        damping = objective.least_damping if np.isfinite(live.now.objective).all() else UNCHECKED_DAMPING
         centre = None if self._is_prepared else len(live.places) // 2
         for _ in range(MOST_ROUGH_STEPS if objective.is_rough else MOST_STEPS):
             if not live.places.size:
@@ -180,13 +183,14 @@ class _Newton:
             errors = (now.pulls / allowed).max(axis=1)
             errors[~whole] = np.inf
             slow = ~(errors < (SLOW_IF_WIDE if x.shape[1] > WIDE else SLOW) * live.errors)
-            damping = next_damping(damping, objective.least_damping, was_cut=not whole.all())
-            going = errors > 1
-            # A point is given up if it gains nothing even on its own fresh Hessian. A model that is not convex
-            # may point uphill, until it is damped enough.
-            if centre is not None:
-                is_spent = stuck[centre] and (self._is_convex or damping > 1)
-                going[centre] &= not is_spent and live.history[centre, 1, -1].any()
+            going, is_idle = errors > 1, centre is not None and not live.history[centre, 1, -1].any()
+            # A point is given up if it gains nothing even on its own fresh Hessian. But a model that is not convex
+            # may point uphill, and one that is flat may not move, until it is damped enough.
+            if centre is not None and stuck[centre]:
+                going[centre] &= not self._is_convex and damping < 1
+            elif is_idle:
+                going[centre] &= damping < FIRST_DAMPING
+            damping = next_damping(damping, objective.least_damping, was_cut=is_idle or not whole.all())
             live, slow_ones = _Live(at, now, errors, allowed, live.history).take(going), slow[going].nonzero()[0]
             centre = slow_ones[len(slow_ones) // 2] if slow_ones.size else None
         return multipliers
