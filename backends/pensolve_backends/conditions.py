@@ -6,7 +6,7 @@ import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.compiled import kernel
-from pensolve_backends.coordinate import Description, around, minimize, pull_at_zero, value_and_strength
+from pensolve_backends.coordinate import Description, around, minimize, most_pull_at_zero, value_and_strength
 from pensolve_backends.decrement import LARGEST_FACE, LEAST_CURVATURE
 from pensolve_backends.layout import Coupling, Layout, Pieces
 from pensolve_backends.tolerances import CONSTRAINT_TOLERANCE, L1_TOLERANCE, ROUNDING
@@ -99,7 +99,7 @@ def measure(
         penalty = worst = slack = leverage = excess = free_excess = intercept_excess = stranded = movable = 0.0
         for j in range(len(values)):
             x, gradient = values[j], gradients[j]
-            pulled = pull_at_zero(pieces, firmness, j, gradient) if x == 0 else 1.0
+            pulled = most_pull_at_zero(pieces, firmness, j, gradient) if x == 0 else 1.0
             if pulled > min((spare[j] if len(spare) else 0.0) - evidence.reach, 0.0):
                 near[j] = True
             if pulled <= 0 and j > 0:  # the first one is not skipped, since it starts `tightest`

@@ -78,8 +78,8 @@ def pull(penalty: Around, gradient: float) -> float:
 
 
 @inlined
-def pull_at_zero(pieces: Pieces, firmness: float, coordinate: int, gradient: float) -> float:
-    """A quick bound on `pull` at 0, where most coefficients of a wide model rest. It is positive if it is unknown."""
+def most_pull_at_zero(pieces: Pieces, firmness: float, coordinate: int, gradient: float) -> float:
+    """A quick bound on `pull` at 0, where most coefficients of a wide model rest. It is 1 unless it shows rest."""
     down, up = gradient - firmness * pieces.hold[coordinate, 0], -gradient - firmness * pieces.hold[coordinate, 1]
     return max(down, up) if (down <= 0) & (up <= 0) else 1.0
 

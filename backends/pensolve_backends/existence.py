@@ -100,7 +100,7 @@ def _open_ways(problem: Problem, point: int, solution: Floats | None) -> Mask:
         open_ways[:, term.columns.ravel()] = False
     if solution is not None and not problem.is_convex:
         here = Description.of(problem.layout.pieces, solution[None], points=np.array([point]))
-        open_ways[:, : problem.size] &= (here.curvature >= 0) & (here.left * here.right == 0)
+        open_ways[:, : problem.size] &= (here.curvature >= 0) & ((here.left == 0) | (here.right == 0))
     return open_ways
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.compiled import kernel
+from pensolve_backends.compiled import kernel, merged
 from pensolve_backends.terms import Coupled, Piecewise, Separable
 from pensolve_backends.units import power_of_two
 
@@ -21,13 +21,15 @@ Coupling: TypeAlias = Floats | sp.csr_array
 
 # Each sparse operation costs as much as a dense one on this many cells.
 DENSE_CELLS = 2**12
+# The range in which a double has all its digits.
+SMALLEST, GREATEST = sys.float_info.min, sys.float_info.max
 
 
 class Pieces(NamedTuple):
     """Coordinate j's entries are `first[j]` to `first[j + 1]`; each is weight·φ(scale·(x − target)).
 
     `table` says which φ. The next four arrays are points × tables × (knots or pieces), padded with knots at +∞.
-    A coordinate at 0 costs nothing there, and stays against a pull down or up of firmness[point]·hold[j], or more.
+    A coordinate at 0 costs nothing there, and withstands at least firmness[point]·hold[j] of pull, down and up.
     Where that may not be so, its `hold` is NaN.
     """
 
@@ -113,9 +115,10 @@ def _pieces(terms: Sequence[Separable], coordinates: int, points: int) -> Pieces
         columns = np.concatenate([term.columns for term in terms], dtype=np.int64)
         unsorted = np.concatenate([(term.scale, term.target, term.weight) for term in terms], axis=1, dtype=float)
         _sort(columns, np.array([len(term.columns) for term in terms]), unsorted, first, tables, numbers)
-    holds = np.zeros((coordinates, 2)), np.full(points, sys.float_info.max)
-    pieces = Pieces(first[:-1], tables, numbers[0], numbers[1], numbers[2], knots, constant, slope, curvature, *holds)
-    _fill_holds(pieces, np.empty((len(terms), 2)))
+    hold, firmness, first_slopes = np.zeros((coordinates, 2)), np.empty(points), np.empty((len(terms), 2))
+    scale, target, weight = numbers
+    pieces = Pieces(first[:-1], tables, scale, target, weight, knots, constant, slope, curvature, hold, firmness)
+    _fill_holds(pieces, first_slopes)
     return pieces
 
 
@@ -137,22 +140,32 @@ def _sort(columns: Indices, counts: Indices, given: Floats, first: Indices, tabl
 
 
 @kernel
-def _fill_holds(pieces: Pieces, holds: Floats) -> None:
-    """Add up the first point's slopes beside 0. Each point's firmness is the least share of them that a table keeps."""
-    for table in range(len(holds)):
-        for point in range(len(pieces.firmness)):
+def _fill_holds(pieces: Pieces, first_slopes: Floats) -> None:
+    """Add up the first point's slopes beside 0. Only a bound holds without limit, and not a sum that overflows."""
+    _fill_firmness(pieces, first_slopes)
+    for j in range(len(pieces.hold)):
+        for entry in range(pieces.first[j], pieces.first[j + 1]):
+            weight = np.nan if pieces.target[entry] else pieces.weight[entry] * pieces.scale[entry]
+            for side in range(2):
+                before, slope = pieces.hold[j, side], first_slopes[pieces.table[entry], side]
+                total = before + weight * slope
+                pieces.hold[j, side] = GREATEST if total == np.inf and max(before, slope) < np.inf else total
+
+
+@merged
+def _fill_firmness(pieces: Pieces, first_slopes: Floats) -> None:
+    """Find the least share of its first slopes that any table keeps at each point. NaN marks a table not at rest."""
+    for point in range(len(pieces.firmness)):
+        least = GREATEST
+        for table in range(len(first_slopes)):
             before = after = 0
             for knot in pieces.knots[point, table]:
                 before, after = before + (knot < 0), after + (knot <= 0)
             for side, slope in enumerate((-pieces.slope[point, table, before], pieces.slope[point, table, after])):
                 if slope < 0 or pieces.constant[point, table, before] != 0:
-                    holds[table, side] = np.nan
+                    first_slopes[table, side] = np.nan
                 elif point == 0:
-                    holds[table, side] = slope
-                if slope < pieces.firmness[point] * holds[table, side]:
-                    pieces.firmness[point] = slope / holds[table, side]
-    for j in range(len(pieces.hold)):
-        for entry in range(pieces.first[j], pieces.first[j + 1]):
-            weight = np.nan if pieces.target[entry] else pieces.weight[entry] * pieces.scale[entry]
-            for side in range(2):
-                pieces.hold[j, side] += weight * holds[pieces.table[entry], side]
+                    first_slopes[table, side] = slope
+                if slope < least * first_slopes[table, side]:
+                    least = slope / first_slopes[table, side]
+        pieces.firmness[point] = least if least > SMALLEST else 0.0

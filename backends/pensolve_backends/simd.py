@@ -1,6 +1,6 @@
 """Vectors that kernels hold in registers, with a lane for each of several path points.
 
-Numba vectorizes only long inner loops: one over eight points is unrolled, and runs a number at a time. Here the length
+Numba vectorizes only long inner loops: one over a few points is unrolled, and runs a number at a time. Here the length
 of a tuple, which is part of its type, gives the number of lanes. A vector of one lane is a plain number.
 """
 
@@ -46,6 +46,8 @@ def _type_of(lanes: Any) -> Any:
 
 
 def _address(vector: Any, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    if signature.args[0].dtype != types.float64 or signature.args[0].layout != "C":
+        raise TypeError(f"vectors need a contiguous array of doubles, not {signature.args[0]}")
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     first = builder.bitcast(array.data, context.get_value_type(vector).as_pointer())
     return builder.gep(first, [context.cast(builder, arguments[1], signature.args[1], types.intp)], inbounds=True)

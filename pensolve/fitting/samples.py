@@ -40,7 +40,8 @@ class Samples:
         rows = Rows(matrix, response, dataset.weights)
         goes_to_moments = self.is_squared and suits_moments(rows) and not binding.weights_sum_to_one
         self._rows = self._as_given = rows if goes_to_moments else rows.written_out()
-        if self.is_squared and binding.weights_sum_to_one and _is_mostly_full(matrix):
+        self._of_errors = self.is_squared and binding.weights_sum_to_one and _is_mostly_full(matrix)
+        if self._of_errors:
             self._rows = as_errors(self._rows)
 
     @cached_property
@@ -95,7 +96,7 @@ class Samples:
         if moments is None and suits_moments(rows):
             moments = Moments.of(rows)
         size = float(rows.weights.sum()), int(np.count_nonzero(rows.weights))
-        if self._rows is self._as_given:
+        if not self._of_errors:
             loss = SquaredLoss(moments, rows, intercept=intercept)
             return SquaredSample(loss, loss.marginals, *size)
         marginals = survey(self.as_given(rows.weights)).marginals

@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 
 import pensolve
 from pensolve_backends import certificate
+from pensolve_backends.finish import sweeps
 from pensolve_backends.finish.row_newton import RowNewton
 from pensolve_backends.finish.sweeps import Sweeps
 from pensolve_backends.losses.summed import Summed
@@ -15,9 +16,9 @@ from pensolve_backends.losses.summed import Summed
 MEANS = {"squared": lambda eta: eta, "logistic": expit, "poisson": np.exp, "multinomial": lambda eta: softmax(eta, 1)}
 
 
-def problem(loss, n, p, density=1):
+def problem(loss, n, p, density=1, shared=1):
     rng = np.random.default_rng(0)
-    X = (rng.normal(size=(n, p)) + rng.normal(size=(n, 1))) * (rng.random((n, p)) < density)
+    X = (rng.normal(size=(n, p)) + shared * rng.normal(size=(n, 1))) * (rng.random((n, p)) < density)
     eta = X[:, :10] @ rng.normal(size=10) / 4
     responses = {
         "squared": eta + rng.normal(size=n),
@@ -65,6 +66,31 @@ def test_sweeps_solve_a_sparse_path(loss, spy):
     path = pensolve.path(f"loss: {loss}; penalty: lasso(λ)", sp.csc_array(X), y, λ=np.geomspace(0.1, 0.004, 20))
     assert calls
     assert_lasso_is_optimal(loss, X, y, path)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_sweeps_that_crawl_on_correlated_columns_hand_over_to_the_exact_solver(loss, spy):
+    (X, y), rounds = problem(loss, 100, 1200, shared=4), spy(sweeps, "descend")
+    path = pensolve.path(f"loss: {loss}; penalty: elastic_net(λ, 0.01)", X, y, λ=[0.3, 0.1, 0.05, 0.02])
+    assert 0 < sum(not is_done for _, is_done in rounds) < 10
+    for strength, coef, gradient in gradients(loss, X, y, path):
+        gradient += 0.99 * strength * coef
+        errors = np.where(coef, np.abs(gradient + strength / 100 * np.sign(coef)), np.abs(gradient) - strength / 100)
+        assert errors.max() <= 1e-6 * strength
+
+
+def test_points_too_unlike_to_share_a_hessian_go_on_alone(spy):
+    (X, y), hessians = problem("logistic", 150, 100), spy(Summed, "hessian")
+    path = pensolve.path("loss: logistic; penalty: lasso(λ)", X, y, λ=np.geomspace(0.1, 1e-6, 12))
+    assert len(hessians) < 120
+    assert_lasso_is_optimal("logistic", X, y, path)
+
+
+def test_newtons_steps_on_correlated_groups_do_not_stall_at_the_inner_tolerance(spy):
+    (X, y), hessians = problem("logistic", 1000, 200, shared=3), spy(Summed, "hessian")
+    spec = "loss: logistic; penalty: group_lasso(λ, groups=g)"
+    pensolve.path(spec, X, y, g=np.arange(200) // 4, λ=np.geomspace(0.05, 0.001, 8))
+    assert len(hessians) < 40
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic"])

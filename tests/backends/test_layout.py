@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import pensolve
 from pensolve_backends.coordinate import Description
 from pensolve_backends.layout import lay_out
 from pensolve_backends.table import Table
@@ -37,3 +38,12 @@ def test_the_quick_hold_at_zero_never_claims_more_than_the_terms_give(seed):
         assert not at_zero.value[known].any()
         claims += np.sum(down[known] > 0)
     assert claims > 500
+
+
+@pytest.mark.parametrize(("first", "size"), [(1e308, 1e-3), (np.finfo(float).max, 0.1), (1e300, 1e-12)])
+def test_a_strength_that_overflows_at_one_point_holds_nothing_at_the_next(first, size):
+    X = np.random.default_rng(0).normal(size=(100, 300))
+    y = X[:, :40].sum(axis=1) * size
+    path = pensolve.path("penalty: lasso(λ)", X, y, λ=[first, size / 10])
+    alone = pensolve.fit("penalty: lasso(λ)", X, y, λ=size / 10)
+    np.testing.assert_allclose(path.coef[1], alone.coef, rtol=0, atol=1e-8 * size)

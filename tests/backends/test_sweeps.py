@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from scipy.special import expit
 
 import pensolve
-from pensolve_backends.finish import working_set
+from pensolve_backends.finish import sweeps, working_set
 from pensolve_backends.finish.sweeps import Sweeps
 
 BERHU = "define penalty berhu(b, λ) = λ * sum(abs(b) + pos(abs(b) - 0.05)^2 / 0.1)\n"
@@ -32,6 +32,7 @@ def data():
 
 @pytest.fixture
 def only_sweeps(monkeypatch):
+    monkeypatch.setattr(sweeps, "LARGEST_HANDED_OVER", 0)
     return lambda: monkeypatch.setattr(working_set, "_solver", lambda problem, _, *others: Sweeps(problem, *others))
 
 

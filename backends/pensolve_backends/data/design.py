@@ -16,6 +16,7 @@ BLOCK_CELLS = 2**20
 SHARED_PRODUCT = 2**25
 # Past this many points, BLAS's copy of the matrix is a small part of a product.
 FEW_POINTS = 48
+# A product with fewer cells takes less time than the search for the columns in use.
 GATHERED_CELLS = 2**15
 
 

@@ -68,16 +68,18 @@ def follow_groups(
 
 @merged
 def _descend(model: Blocks, point: int, state: Floats, allowed: Floats, rounds: int, trail: Trail) -> bool:
-    size = len(allowed)
+    """Each group meets its allowance when visited, but later steps can spoil that. So a last sweep only checks."""
+    size, checks = len(allowed), False
     for _ in range(rounds):
         for sweep in range(len(trail.steps)):
             still, step, result = True, trail.steps[sweep], trail.results[sweep]
             for i in range(size):
                 step[i] = -state[i]
             for group in range(len(model.groups.start) - 1):
-                still &= _visit(model, point, group, state[:size], state[size:], allowed, model.local)
-            if still:
+                still &= _visit(model, point, group, state[:size], state[size:], allowed, checks)
+            if still and checks:
                 return True
+            checks = still
             for i in range(len(state)):
                 step[i], result[i] = step[i] + state[i], state[i]
         extrapolate(trail, size, len(state))
@@ -86,8 +88,9 @@ def _descend(model: Blocks, point: int, state: Floats, allowed: Floats, rounds: 
 
 
 @inlined
-def _visit(model: Blocks, point: int, group: int, x: Floats, gradient: Floats, allowed: Floats, local: Floats) -> bool:
-    """Take a few proximal steps in one group. Return whether it was already within its allowance."""
+def _visit(model: Blocks, point: int, group: int, x: Floats, gradient: Floats, allowed: Floats, checks: bool) -> bool:
+    """Take a few proximal steps in one group. Return whether it was within its allowance; a check then takes none."""
+    local = model.local
     groups, first, last = model.groups, model.groups.start[group], model.groups.start[group + 1]
     members, values, slopes, best = groups.member[first:last], local[0], local[1], local[2]
     for slot, j in enumerate(members):
@@ -106,6 +109,8 @@ def _visit(model: Blocks, point: int, group: int, x: Floats, gradient: Floats, a
                 values[slot] = best[slot]
                 for other in range(len(members)):
                     slopes[other] += step * model.hessian[j, members[other]]
+        if checks and settled and not attempt:
+            return True
         still &= settled or attempt > 0
         if settled:
             break

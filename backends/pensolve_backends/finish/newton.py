@@ -160,12 +160,18 @@ class _Newton:
         live = _Live(np.arange(len(points)), now, errors, allowed, np.empty((len(points), 2, 0, x.shape[1])))
         live, anchor = live.take(going), x.copy()
         damping = objective.least_damping if np.isfinite(live.now.objective).all() else UNCHECKED_DAMPING
-        centre = None if self._is_prepared else len(live.places) // 2
+        centre, renewals = None if self._is_prepared else len(live.places) // 2, 0
         for _ in range(MOST_ROUGH_STEPS if objective.is_rough else MOST_STEPS):
             if not live.places.size:
                 break
+            if 1 < len(live.places) < renewals:  # the points are too unlike to share a Hessian, so each goes on alone
+                for at in live.places.tolist():
+                    self._is_prepared = False
+                    multipliers[[at]] = self._converge(objective, points[[at]], x[at : at + 1])
+                break
             if centre is not None:
                 self._prepare(objective, live.now.x[centre], damping)
+                renewals += 1
             goal, multipliers[live.places] = self._solver.solve(points[live.places], live.now.x, live.now.gradients)
             live = live.noting(goal, afresh=centre is not None)
             shortcut = self._shortcut(objective, points[live.places], live.history)

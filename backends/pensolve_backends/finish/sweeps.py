@@ -1,33 +1,52 @@
 """Minimize a quadratic model and the terms over a working set whose face is too large to factor."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
 from pensolve_backends.coordinate import confine, l1_strengths, settle
 from pensolve_backends.finish import allowance
 from pensolve_backends.finish.column_descent import Columns, State, Workspace, descend, refit
+from pensolve_backends.finish.exact import Exact
 from pensolve_backends.problem import Curved, Problem
 from pensolve_backends.threads import CELLS_PER_CALL, blocks, checkpoint, follow_in_turns
 
-# Sparse sweeps wait for memory, so this many points cost little more than one. More start too far ahead.
+# Sparse sweeps wait for memory, so this many points cost little more than one. With more, the last would
+# start so far from its solution that it held the others up.
 TOGETHER = 4
 # With this many stored cells, every other point is solved apart, so that two threads can share a path.
 SHARED_CELLS = 2**15
 # A limit for input on which descent stalls. The certificate then rejects the result.
 MOST_ROUNDS = 400
+# Sweeps crawl where columns correlate. On a working set of at most this size, they get as long at one point as it
+# would take to factor the face, and then the exact solver takes over.
+LARGEST_HANDED_OVER, FEWEST_ROUNDS = 4000, 12
+# A round's time for each dense cell and each sparse one, in multiplications of a factorization.
+DENSE_COST, SPARSE_COST = 60, 240
+
+
+class _Crawling(Exception):
+    """Factoring would have been faster."""
 
 
 class Sweeps:
     """Implements `Solver`, to `accuracy` × what the certificate allows, for problems without coupled rows.
 
-    `earlier` has the two solutions before the first point, if there are any. The kernel has its own `_order`.
+    `earlier` has the two solutions before the first point, if any, where one call solves the points outright.
+    The kernel has its own `_order`.
     """
 
     def __init__(self, problem: Problem, working: Indices, accuracy: float, earlier: Floats | None) -> None:
         self._pieces, self._working, self._accuracy = problem.layout.pieces, working, accuracy
         self._problem, self._earlier = problem, earlier
+        self._exact: Exact | None = None
 
     def prepare(self, loss: Curved, coef: Floats, columns: Indices, damping: float) -> None:
+        self._model = loss, coef, columns, damping
+        if self._exact:
+            self._exact.prepare(*self._model)
+            return
         root = loss.root(coef, columns, damping)
         matrix, centre, weight = root.matrix, root.centre, float(root.weights @ root.weights)
         self._order = np.arange(len(columns))
@@ -48,6 +67,14 @@ class Sweeps:
         return self._allowed(points, self._working, x[-1])
 
     def solve(self, points: Indices, x: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        if self._exact is None:
+            with suppress(_Crawling):
+                return self._sweep(points, x, gradients), np.empty((len(points), 0))
+            self._exact = Exact(self._problem, self._working)
+            self._exact.prepare(*self._model)
+        return self._exact.solve(points, x, gradients)
+
+    def _sweep(self, points: Indices, x: Floats, gradients: Floats) -> Floats:
         x, gradients, is_large = x[:, self._order], gradients[:, self._order], len(self._columns.value) > SHARED_CELLS
         solutions = np.empty((len(points), x.shape[1]))
 
@@ -55,7 +82,7 @@ class Sweeps:
             solutions[turns[:, None], self._order] = self._follow(points[turns], turns, x[given], gradients[given])
 
         follow_in_turns(follow, len(points), len(x), apart=is_large and self._problem.is_convex)
-        return solutions, np.empty((len(points), 0))
+        return solutions
 
     def _allowed(self, points: Indices, working: Indices, x: Floats) -> Floats:
         strength = l1_strengths(self._pieces, points, working)
@@ -77,6 +104,7 @@ class Sweeps:
             settle(self._pieces, points[at], coordinates, starts, np.zeros(width))
             state.x[:], state.first_gradient[:], state.change[:] = starts.T, gradients[origin].T, 0
             state.allowed[:] = self._allowed(points[at], coordinates, starts[0]).T
+            checkpoint()
             self._descend(tuple(points[at].tolist()), state, x[origin], work)
             solutions[at] = state.x.T
             known += zip(turns[part].tolist(), solutions[part], strict=True)
@@ -84,8 +112,12 @@ class Sweeps:
 
     def _descend(self, points: tuple[int, ...], state: State, origins: Floats, work: Workspace) -> None:
         refit(self._columns, points, np.ascontiguousarray(state.x - origins.T), state.change)
-        rounds = min(max(1, CELLS_PER_CALL // (len(self._columns.value) + 1)), MOST_ROUNDS)
-        for _ in range(MOST_ROUNDS // rounds):
+        size, cells = len(state.x), len(self._columns.value) + 1
+        rounds, done = min(max(1, CELLS_PER_CALL // cells), FEWEST_ROUNDS), 0
+        round_cost = cells * (SPARSE_COST if len(self._columns.row) else DENSE_COST)
+        while done < MOST_ROUNDS and not descend(self._columns, self._pieces, points, state, rounds, work):
             checkpoint()
-            if descend(self._columns, self._pieces, points, state, rounds, work):
-                return
+            done += rounds
+            factor_cost = np.count_nonzero(state.x[:, -1]) ** 3 / 6
+            if size <= LARGEST_HANDED_OVER and done >= max(factor_cost / round_cost, FEWEST_ROUNDS):
+                raise _Crawling

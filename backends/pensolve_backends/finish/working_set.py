@@ -8,7 +8,7 @@ import numpy as np
 from pensolve_backends.arrays import Floats, Indices, Mask
 from pensolve_backends.certificate import Ahead
 from pensolve_backends.compiled import kernel
-from pensolve_backends.coordinate import around, pull, pull_at_zero
+from pensolve_backends.coordinate import around, most_pull_at_zero, pull
 from pensolve_backends.decrement import LARGEST_FACE
 from pensolve_backends.finish.allowance import FIRST_ACCURACY
 from pensolve_backends.finish.exact import LARGEST_WORKING_SET, Exact, TooLarge
@@ -133,7 +133,7 @@ def _solver(problem: Problem, in_use: int, working: Indices, accuracy: float, ea
         return Grouped(problem, working, accuracy) if problem.groups else Exact(problem, working, accuracy)
     if not can_sweep:
         raise TooLarge
-    return Sweeps(problem, working, accuracy, earlier)
+    return Sweeps(problem, working, accuracy, earlier if problem.loss.is_quadratic else None)
 
 
 def _choose(in_use: Mask, per_root: float, forecast: _Forecast, most: int, setbacks: int) -> tuple[Indices, int]:
@@ -179,7 +179,7 @@ def _fill_pulls(pieces: Pieces, start: int, coef: Floats, forces: Floats, pulls:
     for t in range(len(coef)):
         values, gradients, found, used, firmness = coef[t], forces[t], pulls[t], in_use[t], pieces.firmness[start + t]
         for j in range(len(values)):
-            found[j], used[j] = pull_at_zero(pieces, firmness, j, gradients[j]), False
+            found[j], used[j] = most_pull_at_zero(pieces, firmness, j, gradients[j]), False
             if values[j] != 0 or found[j] > 0:
                 penalty = around(pieces, start + t, j, values[j])
                 found[j], used[j] = pull(penalty, gradients[j]), not penalty.on_corner and values[j] != 0

@@ -114,14 +114,18 @@ class GeneralLoss:
     @property
     def remembers(self) -> bool:
         """Whether asking again for a recent result costs nothing."""
-        return self.predictor.design.matrix.size * self.shape[1] > COSTLY_CELLS and len(self.start) <= MOST_REMEMBERED
+        return self._is_large and len(self.start) <= MOST_REMEMBERED
 
     def hessian(self, coef: Floats, columns: Indices) -> Floats:
         return self._summed.hessian(coef, columns)
 
     @property
     def is_costly(self) -> bool:
-        return self.likelihood.is_steady and self.predictor.design.matrix.size * self.shape[1] > COSTLY_CELLS
+        return self.likelihood.is_steady and self._is_large
+
+    @property
+    def _is_large(self) -> bool:
+        return bool(self.predictor.design.matrix.size * self.shape[1] > COSTLY_CELLS)
 
     def hessian_floor(self, coef: Floats, columns: Indices) -> tuple[Floats, Floats] | None:
         return self._summed.hessian_floor(coef, columns) if self.likelihood.is_steady else None

@@ -16,6 +16,7 @@ from pensolve_backends.threads import blocks, in_parallel
 from pensolve_backends.units import Units
 
 # Enough rows for NumPy's work on a block to outweigh the calls, which threads cannot make at the same time.
+# Several outputs need fewer, down to what a Hessian's product needs to outweigh its sum with the others.
 BLOCK_ROWS, FEWEST_ROWS = 8192, 2048
 PREDICTOR_CELLS = 2**22
 # A sample with this many rows for each coefficient has much the shape of the whole Hessian.
@@ -86,9 +87,10 @@ class Summed:
         if design.is_sparse or height < max(2 * width, ROUGH_ROWS):
             return None
         with np.errstate(over="ignore"):  # what overflows here is left to the exact loss
-            likelihood = self.likelihood.take(slice(None), np.float32)
+            if not (likelihood := self.likelihood.take(slice(None), np.float32)):
+                return None
             predictor = Predictor(design.in_single(), self.predictor.offset.astype(np.float32), self.predictor.ones)
-        return Summed(likelihood, predictor, self.units) if likelihood else None
+        return Summed(likelihood, predictor, self.units)
 
     def root(self, coef: Floats, columns: Indices, damping: float) -> Root:
         assert isinstance(self.likelihood, RowWise)
@@ -108,6 +110,7 @@ class Summed:
             with np.errstate(all="ignore"):  # a trial step may overflow, and is then rejected
                 return [np.multiply(total, 1 / self.units.objective, out=total) for total in of_part(*part)]
 
-        totals, *others = in_parallel(quietly, self._parts)
+        if len(self._parts) == 1:
+            return quietly(self._parts[0])
         with np.errstate(all="ignore"):
-            return reduce(lambda a, b: list(map(iadd, a, b)), others, totals)
+            return reduce(lambda a, b: list(map(iadd, a, b)), in_parallel(quietly, self._parts))
