@@ -32,7 +32,7 @@ def data():
 
 @pytest.fixture
 def only_sweeps(monkeypatch):
-    monkeypatch.setattr(sweeps, "LARGEST_HANDED_OVER", 0)
+    monkeypatch.setattr(sweeps, "ROUND_COST", 1e-9)
     return lambda: monkeypatch.setattr(working_set, "_solver", lambda problem, _, *others: Sweeps(problem, *others))
 
 

@@ -19,11 +19,11 @@ TOGETHER = 4
 SHARED_CELLS = 2**15
 # A limit for input on which descent stalls. The certificate then rejects the result.
 MOST_ROUNDS = 400
-# Sweeps crawl where columns correlate. On a working set of at most this size, they get as long at one point as it
-# would take to factor the face, and then the exact solver takes over.
-LARGEST_HANDED_OVER, FEWEST_ROUNDS = 4000, 12
-# A round's time for each dense cell and each sparse one, in multiplications of a factorization.
-DENSE_COST, SPARSE_COST = 60, 240
+# Sweeps crawl where columns correlate. So they get as long at one point as it would take to factor the face, and then
+# the exact solver takes over. A round takes about this many of a factorization's multiplications for each cell.
+ROUND_COST, FEWEST_ROUNDS = 60, 12
+# The largest working sets that are handed over. A sparse face is often singular, which the exact solver is slow on.
+LARGEST_DENSE, LARGEST_SPARSE = 4000, 1000
 
 
 class _Crawling(Exception):
@@ -112,12 +112,10 @@ class Sweeps:
 
     def _descend(self, points: tuple[int, ...], state: State, origins: Floats, work: Workspace) -> None:
         refit(self._columns, points, np.ascontiguousarray(state.x - origins.T), state.change)
-        size, cells = len(state.x), len(self._columns.value) + 1
+        cells, largest = len(self._columns.value) + 1, LARGEST_SPARSE if len(self._columns.row) else LARGEST_DENSE
         rounds, done = min(max(1, CELLS_PER_CALL // cells), FEWEST_ROUNDS), 0
-        round_cost = cells * (SPARSE_COST if len(self._columns.row) else DENSE_COST)
         while done < MOST_ROUNDS and not descend(self._columns, self._pieces, points, state, rounds, work):
             checkpoint()
-            done += rounds
-            factor_cost = np.count_nonzero(state.x[:, -1]) ** 3 / 6
-            if size <= LARGEST_HANDED_OVER and done >= max(factor_cost / round_cost, FEWEST_ROUNDS):
+            done, factor_cost = done + rounds, np.count_nonzero(state.x[:, -1]) ** 3 / 6
+            if len(state.x) <= largest and done >= max(factor_cost / (ROUND_COST * cells), FEWEST_ROUNDS):
                 raise _Crawling
