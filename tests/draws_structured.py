@@ -108,7 +108,9 @@ class StructuredDraw:
             return np.inf
         if u.value is None or any(np.max(limit.violation()) > 1e-10 for limit in limits):
             return np.inf
-        return self.objective(coef.value, level.value[0] - centre @ coef.value * base.intercept)
+        # Under a great multiplier, even so small a violation gains more than the promise allows, so it is paid for.
+        gained = self.depth * sum(np.sum(limit.dual_value * limit.violation()) for limit in limits)
+        return self.objective(coef.value, level.value[0] - centre @ coef.value * base.intercept) + gained
 
     def _rows(self, eta):
         base = self.base
