@@ -1,5 +1,6 @@
 """Mergeable moments: all that squared loss needs to know of any number of rows."""
 
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from pensolve_backends.threads import blocks, in_parallel
 
 # Enough rows for the matrix product to outweigh the merge, and few enough to stay in cache. A block is also at least
 # twice as tall as it is wide, so that its products take less room than it does.
-BLOCK_ROWS = 2048
+BLOCK_ROWS = 4096
 BLOCK_CELLS = 2**18
 # A standard deviation under this share of the mean may be only the rounding of that mean.
 ROUNDED_SPREAD = 1e-12
@@ -51,9 +52,10 @@ class Moments:
             rows = replace(rows, matrix=rows.matrix.copy(order="K"))
         members = np.arange(len(rows.weights)) if subset is None else np.ascontiguousarray(subset, np.int64)
         width = rows.matrix.shape[1] + 1
-        parts = blocks(len(members), max(BLOCK_ROWS, BLOCK_CELLS // width, 2 * width))
-        if len(parts) == 1:  # threads then share the product
+        count = math.ceil(len(members) / max(BLOCK_ROWS, BLOCK_CELLS // width, 2 * width))
+        if count <= 1:  # threads then share the product
             return _of_dense(rows, members, dense_gram)
+        parts = blocks(len(members), math.ceil(len(members) / (count + count % 2)))  # an even number, for two threads
         return reduce(add, in_parallel(lambda at: _of_dense(rows, members[at], lambda block: block.T @ block), parts))
 
     def __add__(self, other: "Moments") -> "Moments":
