@@ -24,6 +24,8 @@ from pensolve_backends.threads import in_parallel
 FOLD_MOMENT_CELLS = 2**23
 # More folds than this hold so few rows each that their moments are not worth making ahead.
 MOST_FOLD_MOMENTS = 10_000
+# From this size on, a fit on this share of the rows or more does not copy them.
+MASKED_CELLS, LEAST_KEPT = 2**20, 0.75
 
 
 class Samples:
@@ -85,11 +87,20 @@ class Samples:
     def _moments_of(self, fold: int) -> Moments:
         return Moments.of(self._rows, self._partition[fold])
 
+    def _is_worth_masking(self, rows: Rows) -> bool:
+        """Whether held-out rows should stay, with no weight: a wide matrix takes longer to copy than to multiply."""
+        height, width = rows.matrix.shape
+        is_plain = self._binding.spec.family.form == "smooth" and self.dataset.response.event is None
+        is_wide = isinstance(rows.matrix, np.ndarray) and width > height and rows.matrix.size > MASKED_CELLS
+        return is_plain and is_wide and np.count_nonzero(rows.weights) > LEAST_KEPT * height
+
     def _sample(self, rows: Rows, moments: Moments | None) -> Sample:
         intercept = self._binding.intercept
         if not self.is_squared:
             response, offset = self.dataset.response, self.offset
-            if not rows.weights.all():  # a held-out row's η may overflow, which a weight of 0 would not cancel
+            if self._is_worth_masking(rows):
+                offset = np.where(rows.weights, offset, offset[np.argmax(rows.weights)])
+            elif not rows.weights.all():
                 kept = np.flatnonzero(rows.weights)
                 rows, response, offset = rows.take(kept), response.take(kept), offset[kept]
             return GeneralSample(self._binding.spec.family, rows, response, offset, intercept)

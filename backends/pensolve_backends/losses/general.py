@@ -55,7 +55,7 @@ class GeneralLoss:
 
         step = self.units.predictor
         base = np.broadcast_to(offset + (self._constants[:, None] if intercept else 0), null.shape)
-        design = Design(matrix, centre, scale * step, np.ones(len(offset)))
+        design = Design(matrix, centre, scale * step, np.sign(rows.weights))  # a held-out row's η must not overflow
         self._summed = Summed(likelihood, Predictor(design, base, step if intercept else 0), self.units)
         slopes -= slopes.sum(axis=1, keepdims=True) * rows.weights / rows.weights.sum()
         self._measure_gradient(marginals, scale, self.predictor.adjoint(slopes[None])[0])
