@@ -14,6 +14,8 @@ from pensolve_backends.threads import blocks, for_each, in_parallel
 BLOCK_CELLS = 2**20
 # A product of this many multiplications takes about a millisecond.
 SHARED_PRODUCT = 2**25
+# A dense Gram matrix of this many takes about as long as SciPy needs to set up a sparse one.
+DENSE_PRODUCT = 2**27
 # Past this many points, BLAS's copy of the matrix is a small part of a product.
 FEW_POINTS = 48
 # A product with fewer cells takes less time than the search for the columns in use.
@@ -130,7 +132,10 @@ class Design:
 
     def select(self, columns: Indices) -> "Design":
         centre = None if self.centre is None else self.centre[columns]
-        return Design(self.matrix[:, columns], centre, self.scale[columns], self.root_weights)
+        part = self.matrix[:, columns]
+        if not isinstance(part, np.ndarray) and part.shape[0] * len(columns) ** 2 <= DENSE_PRODUCT:
+            part = part.toarray(order="F")
+        return Design(part, centre, self.scale[columns], self.root_weights)
 
     def explicit(self, columns: Indices, ones: float = 0) -> Root:
         """Write out some columns, followed by a constant one unless its value `ones` is 0."""

@@ -153,10 +153,7 @@ def in_turn(work: Callable[[], Result]) -> Result:
 
     def run() -> None:
         try:
-            with _turn, warnings.catch_warnings():
-                warnings.filterwarnings("ignore", module="cvxpy")  # of accuracy, which is checked anyway
-                warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                outcome.set_result(work())
+            outcome.set_result(_alone(work))
         except BaseException as error:
             outcome.set_exception(error)
 
@@ -166,9 +163,16 @@ def in_turn(work: Callable[[], Result]) -> Result:
     return outcome.result()
 
 
+def _alone(work: Callable[[], Result]) -> Result:
+    with _turn, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="cvxpy")  # of accuracy, which is checked anyway
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        return work()
+
+
 def solve_quietly(compiled: Any, solver: str) -> str:
-    """Run a solver and return CVXPY's status."""
-    return in_turn(lambda: _solve(compiled, solver))
+    """Run a solver and return CVXPY's status. OSQP heeds Ctrl-C itself, so it needs no thread of its own."""
+    return (_alone if solver == "OSQP" else in_turn)(lambda: _solve(compiled, solver))
 
 
 def _solve(compiled: Any, solver: str) -> str:

@@ -25,7 +25,7 @@ NONCONVEX_POINTS = 4
 MEMORY = 5
 # The Hessian is renewed when a step leaves more than this share of a point's error; or a greater share, where
 # there are so many coefficients that a Hessian costs several steps.
-SLOW, SLOW_IF_WIDE, WIDE = 0.4, 0.7, 256
+SLOW, SLOW_IF_WIDE, WIDE = 0.4, 0.7, 128
 # From a start that breaks a constraint, any step counts as a gain. This keeps it from running off along a flat.
 UNCHECKED_DAMPING = 1e-2
 # A model's solutions serve as starts if they are no further from the straight line than this share of its size.
