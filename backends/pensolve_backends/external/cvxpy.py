@@ -167,6 +167,7 @@ def _alone(work: Callable[[], Result]) -> Result:
     with _turn, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="cvxpy")  # of accuracy, which is checked anyway
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        warnings.filterwarnings("ignore", module="osqp")  # of the way that CVXPY 1.6 calls it
         return work()
 
 
