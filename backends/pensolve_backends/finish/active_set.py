@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.compiled import kernel, merged, subroutine
+from pensolve_backends.compiled import ZERO, kernel, merged, subroutine
 from pensolve_backends.coordinate import around, minimize, pull
 from pensolve_backends.finish.face import HELD, Face, Model, State, account, force, own_curvature, solve_face, truncate
 
@@ -32,22 +32,27 @@ class Starts(NamedTuple):
 
 @kernel
 def follow_path(
-    model: Model, state: State, face: Face, starts: Starts, first: int, solutions: Floats, multipliers: Floats
+    model: Model, state: State, face: Face, starts: Starts, first: int, solutions: Floats, multipliers: Floats | None
 ) -> None:
-    """Solve from the `first` point on, as many as `solutions` has room for. The state carries over between calls."""
+    """Solve from the `first` point on, as many as `solutions` has room for. The state carries over between calls.
+
+    Without equations, `multipliers` is None, and their code is then not compiled.
+    """
     for at in range(first, first + len(solutions)):
         point = starts.points[at]
         if at < len(starts.x):
             _copy(starts.x[at], state.x)
             _copy(starts.gradient[at], state.gradient)
             _copy(starts.gap[at], state.gap)
-        _choose_stiffness(model, state, face, point)
+        if multipliers is not None:
+            _choose_stiffness(model, state, face, point)
         for _ in range(MOST_UPDATES):
             _minimize(model, state, face, point)
-            if _update_multipliers(model, state, face):
+            if multipliers is None or _update_multipliers(model, state, face):
                 break
         _copy(state.x, solutions[at - first])
-        _copy(state.multipliers, multipliers[at - first])
+        if multipliers is not None:
+            _copy(state.multipliers, multipliers[at - first])
 
 
 @subroutine
@@ -103,7 +108,7 @@ def _choose_stiffness(model: Model, state: State, face: Face, point: int) -> Non
         stiffness = STIFFNESS / (give[row] or 1.0)
         if stiffness != state.stiffness[row]:
             state.stiffness[row] = stiffness
-            truncate(face, 0)
+            truncate(face, ZERO)
 
 
 @subroutine
@@ -123,7 +128,7 @@ def _update_multipliers(model: Model, state: State, face: Face) -> bool:
             closed = False
             if SLOW * gap > last_gap[row]:
                 state.stiffness[row] *= STIFFEN
-                truncate(face, 0)
+                truncate(face, ZERO)
         else:  # what is left is rounding, which must not be counted twice
             state.gap[row] = 0.0
         last_gap[row] = gap or np.inf

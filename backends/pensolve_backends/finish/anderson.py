@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats
-from pensolve_backends.compiled import kernel, subroutine
+from pensolve_backends.compiled import kernel, merged
 from pensolve_backends.finish import cholesky
 
 # Keeps the small least-squares problem solvable once the steps have become parallel.
@@ -27,7 +27,7 @@ class Trail(NamedTuple):
         return Trail(results, steps, np.empty(size), np.empty((memory, memory)), np.empty(memory))
 
 
-@subroutine
+@merged
 def weigh(gram: Floats, shares: Floats) -> None:
     """Find the shares, with a sum of 1, in which some steps most nearly cancel. Their Gram matrix is overwritten."""
     total = 0.0
@@ -44,7 +44,7 @@ def weigh(gram: Floats, shares: Floats) -> None:
         shares[row] = shares[row] / total if 0 < abs(total) < np.inf else row == len(shares) - 1
 
 
-@subroutine
+@merged
 def extrapolate(trail: Trail, watched: int, size: int) -> None:
     """Set the goal to the affine combination of the results whose steps, where watched, most nearly cancel."""
     count = len(trail.steps)

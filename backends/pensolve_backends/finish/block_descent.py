@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.compiled import inlined, kernel, merged, subroutine
+from pensolve_backends.compiled import FALSE, inlined, kernel, merged, subroutine
 from pensolve_backends.coordinate import around, minimize
 from pensolve_backends.finish import cholesky
 from pensolve_backends.finish.anderson import Trail, extrapolate
@@ -69,7 +69,7 @@ def follow_groups(
 @merged
 def _descend(model: Blocks, point: int, state: Floats, allowed: Floats, rounds: int, trail: Trail) -> bool:
     """Each group meets its allowance when visited, but later steps can spoil that. So a last sweep only checks."""
-    size, checks = len(allowed), False
+    size, checks = len(allowed), FALSE
     for _ in range(rounds):
         for sweep in range(len(trail.steps)):
             still, step, result = True, trail.steps[sweep], trail.results[sweep]

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pensolve_backends.arrays import Floats, Indices
-from pensolve_backends.coordinate import Description, l1_strengths, pulls_of, settle
+from pensolve_backends.coordinate import Description, pulls_of, settle
 from pensolve_backends.decrement import LEAST_CURVATURE
 from pensolve_backends.finish import allowance
 from pensolve_backends.finish.active_set import NOISE, Starts, follow_path
@@ -64,7 +64,8 @@ class Exact:
 
     def allowed(self, points: Indices, x: Floats) -> Floats:
         """What lets the certificate bound the objective without a Hessian, if rounding allows it."""
-        strength = l1_strengths(self._pieces, points, self._working)
+        penalty = Description.of(self._pieces, x, self._working, points)
+        strength = penalty.strength
         if self._accuracy and self._problem.loss.shape[1] > 1:  # a shift across outputs is flat, so no Hessian helps
             needed = allowance.by_first_order(self._problem, self._working, strength, x[-1])
             return allowance.scaled(needed, self._accuracy)
@@ -75,7 +76,7 @@ class Exact:
             )
         typical = np.sqrt(OBJECTIVE_TOLERANCE * self._problem.loss.null_loss * LEAST_CURVATURE / x.shape[1])
         enough = typical * min(max(np.sqrt(x.shape[1]) / WORST_TO_TYPICAL, 1), WORST_TO_TYPICAL)
-        curvature = np.maximum(Description.of(self._pieces, x, self._working, points).curvature, 0)
+        curvature = np.maximum(penalty.curvature, 0)
         magnitude = 1 + np.abs(x).sum(axis=1, keepdims=True) + curvature * np.abs(x)
         allowed = enough * np.sqrt(1 + curvature / LEAST_CURVATURE).clip(max=RIDGE_SLACK)
         allowed = np.minimum(allowed, FAINT * allowance.by_conditions(self._problem, self._working, strength))
@@ -159,5 +160,5 @@ def _follow(model: Model, starts: Starts, rows: int) -> tuple[Floats, Floats]:
     solutions, multipliers = np.empty((points, size - rows)), np.empty((points, rows))
     for part in blocks(points, CELLS_PER_CALL // size**2):
         checkpoint()
-        follow_path(model, state, face, starts, part.start, solutions[part], multipliers[part])
+        follow_path(model, state, face, starts, part.start, solutions[part], multipliers[part] if rows else None)
     return solutions, multipliers

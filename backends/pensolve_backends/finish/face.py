@@ -161,7 +161,7 @@ def _review(model: Model, state: State, face: Face, point: int) -> None:
         face.slope[j], face.curvature[j] = penalty.left, curvature
         face.below[j], face.above[j] = penalty.below, penalty.above
     if 8 * changed > face.size[0]:  # factoring anew is cheaper than this many removals
-        truncate(face, 0)
+        truncate(face, ZERO)
     for slot in range(face.size[0] - 1, -1, -1):
         if not face.is_member[face.members[slot]]:
             _release(face, slot)

@@ -91,7 +91,7 @@ class Sweeps:
     def _follow(self, points: Indices, turns: Indices, x: Floats, gradients: Floats) -> Floats:
         """Solve a few points at a time: from their own starts, or else from a line through the last two solutions."""
         coordinates, solutions = self._columns.coordinates, np.empty((len(points), x.shape[1]))
-        width = TOGETHER if len(self._columns.row) and self._problem.is_convex and len(points) > 1 else 1
+        width = TOGETHER if len(self._columns.row) and self._problem.is_convex and self._problem.points > 1 else 1
         state, work = State.of(self._height, x.shape[1], width), Workspace.of(self._height, x.shape[1], width)
         known = [(-2, x[0] if self._earlier is None else self._earlier[0, self._order]), (-1, x[0])]
         for part in blocks(len(points), width):
