@@ -1,5 +1,7 @@
 """The text of `explain`: the formulas, how hyperparameters get their values, and why a backend was chosen."""
 
+import math
+
 from pensolve.binding.formulas import formula_sections
 from pensolve.binding.hyperparameters import Hyperparameters
 from pensolve.binding.terms import Binding
@@ -17,6 +19,9 @@ from pensolve.tuning.folds import DEFAULT_FOLDS
 from pensolve.tuning.grid import POINTS
 from pensolve_backends.problem import Problem
 
+# Making a loss fits its null model, so of many candidates, only this many are tried that far. A fit tries them all.
+MOST_PROBLEMS = 100
+
 
 def explain_without_data(spec: Spec, names: Hyperparameters, inputs: Inputs, request: BackendName) -> str:
     binding = Binding(with_arguments(spec, inputs), names, AnyFeatures(), None)
@@ -25,9 +30,12 @@ def explain_without_data(spec: Spec, names: Hyperparameters, inputs: Inputs, req
 
 def explain_fit(fitter: Fitter, sample: Sample, data: Description | None) -> str:
     binding = fitter.binding
-    for values in binding.names.paths_without_data():  # lowering checks every candidate
-        for path in fitter.paths(values):
-            problem = fitter.problem(sample, path)
+    paths = [path for values in binding.names.paths_without_data() for path in fitter.paths(values)]
+    for path in paths:  # lowering checks every candidate
+        binding.loss_arguments(path)
+        fitter.terms(sample, path)
+    for path in paths[:: -math.ceil(len(paths) / MOST_PROBLEMS)][::-1]:
+        problem = fitter.problem(sample, path)
     sections = formula_sections(binding, data, problem) | {
         "Hyperparameters": _hyperparameters(binding),
         "Backends": _backends(fitter.request, problem, binding.spec),

@@ -8,6 +8,7 @@ from builders import STACK, close, homes, regression
 
 import pensolve
 from pensolve_backends.external.osqp import Osqp
+from pensolve_backends.losses.general import GeneralLoss
 from pensolve_backends.problem import Solution
 
 X, y = regression()
@@ -99,3 +100,11 @@ def test_an_export_needs_single_values(export):
 def test_osqp_cannot_export_a_quadratic_constraint():
     with pytest.raises(pensolve.BackendError, match="Use cvxpy"):
         pensolve.to_osqp("constraint: l2_ball(1)", X, y)
+
+
+def test_explain_checks_all_of_many_candidates_but_fits_few_null_models(spy):
+    losses = spy(GeneralLoss, "__init__")
+    assert "3,000 candidates" in pensolve.explain("loss: huber(δ); δ = linspace(0.1, 2, 3000); tune: cv(metric=mae)")
+    assert 0 < len(losses) <= 100
+    with pytest.raises(pensolve.SpecError, match="not 0"):
+        pensolve.explain("loss: huber(root^2); tune: cv(metric=mae)", root=np.arange(-1501, 1500))
