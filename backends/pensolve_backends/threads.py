@@ -145,7 +145,7 @@ def checkpoint() -> None:
 
 def for_each(function: Callable[[Item], object], items: Sequence[Item]) -> None:
     """Call a function that writes its own part of some output."""
-    for _ in map(function, items) if len(items) == 1 else in_parallel(function, items):
+    for _ in in_parallel(function, items):
         pass
 
 

@@ -20,5 +20,5 @@ def test_products_in_lanes_fill_their_own_columns_and_no_others(form, points, co
     rows, centre, scale = rng.normal(size=(points, 23)), rng.normal(size=19), rng.random(19)
     expected, found = np.full((2, points + 1, 20), np.nan)
     expected[:-1, columns] = (rows @ ((matrix - centre) * scale))[:, columns]
-    InLanes(rows, centre, scale).multiply(FORMS[form](matrix), columns, found[:-1])
+    InLanes(rows, rows.sum(axis=1), centre, scale).multiply(FORMS[form](matrix), columns, found[:-1])
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-13)

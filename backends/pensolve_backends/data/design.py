@@ -106,7 +106,7 @@ class Design:
             np.multiply(block, self.scale[columns], out=products[:, columns])
 
         if self._suits_lanes(len(residuals)):
-            lanes = InLanes(weighted, self.centre, self.scale)
+            lanes = InLanes(weighted, totals[:, 0], self.centre, self.scale)
             for_each(lambda columns: lanes.multiply(self.matrix, columns, products), self._column_blocks())
         else:
             for_each(fill, self._column_blocks())

@@ -28,13 +28,13 @@ class Output(NamedTuple):
 
 
 class InLanes:
-    """Some rows, as groups × entries × LANES, to multiply by (matrix − centre)·scale."""
+    """Some rows, as groups × entries × LANES, to multiply by (matrix − centre)·scale. `totals` are their sums."""
 
-    def __init__(self, rows: Floats, centre: Floats | None, scale: Floats) -> None:
+    def __init__(self, rows: Floats, totals: Floats, centre: Floats | None, scale: Floats) -> None:
         self._groups = aligned_zeros(-(-len(rows) // LANES), rows.shape[1], LANES)
         self._totals, self._scale = np.zeros(LANES * len(self._groups)), np.ascontiguousarray(scale)
         self._centre = np.zeros(len(scale)) if centre is None else np.ascontiguousarray(centre)
-        self._totals[: len(rows)] = rows.sum(axis=1)
+        self._totals[: len(rows)] = totals
         for group, lanes in enumerate(self._groups):
             part = rows[LANES * group : LANES * (group + 1)]
             lanes[:, : len(part)] = part.T

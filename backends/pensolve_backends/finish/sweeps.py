@@ -96,7 +96,8 @@ class Sweeps:
         known = [(-2, x[0] if self._earlier is None else self._earlier[0, self._order]), (-1, x[0])]
         for part in blocks(len(points), width):
             at = np.minimum(part.start + np.arange(width), part.stop - 1)  # spare lanes repeat the last point
-            origin, starts = at % len(x), x[at % len(x)]
+            origin = at % len(x)
+            starts = x[origin]
             if len(x) == 1:
                 (earlier_turn, earlier), (turn, latest) = known[-2:]
                 starts = latest + np.outer((turns[at] - turn) / (turn - earlier_turn), latest - earlier)

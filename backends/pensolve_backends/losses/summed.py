@@ -110,7 +110,5 @@ class Summed:
             with np.errstate(all="ignore"):  # a trial step may overflow, and is then rejected
                 return [np.multiply(total, 1 / self.units.objective, out=total) for total in of_part(*part)]
 
-        if len(self._parts) == 1:
-            return quietly(self._parts[0])
         with np.errstate(all="ignore"):
             return reduce(lambda a, b: list(map(iadd, a, b)), in_parallel(quietly, self._parts))
