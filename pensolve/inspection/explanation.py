@@ -31,11 +31,13 @@ def explain_without_data(spec: Spec, names: Hyperparameters, inputs: Inputs, req
 def explain_fit(fitter: Fitter, sample: Sample, data: Description | None) -> str:
     binding = fitter.binding
     paths = [path for values in binding.names.paths_without_data() for path in fitter.paths(values)]
-    for path in paths:  # lowering checks every candidate
-        binding.loss_arguments(path)
-        fitter.terms(sample, path)
-    for path in paths[:: -math.ceil(len(paths) / MOST_PROBLEMS)][::-1]:
-        problem = fitter.problem(sample, path)
+    stride = math.ceil(len(paths) / MOST_PROBLEMS)
+    for later, path in zip(reversed(range(len(paths))), paths, strict=True):  # lowering checks every candidate
+        if later % stride:
+            binding.loss_arguments(path)
+            fitter.terms(sample, path)
+        else:
+            problem = fitter.problem(sample, path)
     sections = formula_sections(binding, data, problem) | {
         "Hyperparameters": _hyperparameters(binding),
         "Backends": _backends(fitter.request, problem, binding.spec),
